@@ -1,0 +1,111 @@
+"""Source positions, diagnostics, and the exceptions that callers see."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+# The most characters of a source line that a diagnostic shows.
+_EXCERPT_WIDTH = 120
+
+
+class SourceFile:
+    """The text of one file. `path` is as the user gave it; `builtin` marks the prelude."""
+
+    __slots__ = ("builtin", "lines", "path")
+
+    def __init__(self, path: str, lines: Sequence[str], builtin: bool = False) -> None:
+        self.path = path
+        self.lines = lines
+        self.builtin = builtin
+
+    @property
+    def name(self) -> str:
+        """The file's name alone, which is all that emitted code may mention."""
+        return Path(self.path).name
+
+
+class Span(NamedTuple):
+    """A stretch of source. Lines count from 1; columns count characters from 0."""
+
+    file: SourceFile
+    line: int
+    column: int = 0
+    end_line: int = 0
+    end_column: int = 0
+
+    @property
+    def text(self) -> str:
+        """The whole line on which the span starts."""
+        lines = self.file.lines
+        return lines[self.line - 1].rstrip() if 0 < self.line <= len(lines) else ""
+
+    def __str__(self) -> str:
+        return f"{self.file.path}:{self.line}:{self.column + 1}"
+
+    def excerpt(self) -> str:
+        """The line, with carets under the span. A long line is cut around it."""
+        text = self.text
+        end = self.end_column if self.end_line == self.line else len(text)
+        first = 0 if self.column < _EXCERPT_WIDTH - 20 else self.column - _EXCERPT_WIDTH // 2
+        last = first + _EXCERPT_WIDTH
+        lead = "..." if first else ""
+        shown = lead + text[first:last] + ("..." if len(text) > last else "")
+        indent = len((lead + text[first : self.column]).expandtabs(4))
+        carets = "^" * max(1, min(end, last) - self.column)
+        printable = "".join(c if c.isprintable() else "?" for c in shown.expandtabs(4))
+        number = f"{self.line:5}"
+        return f"{number} | {printable}\n{' ' * len(number)} | {' ' * indent}{carets}"
+
+
+class Diagnostic(NamedTuple):
+    """What is wrong, where, and what to do about it.
+
+    `reason` is a short label that is the same for every diagnostic of a kind, such as "tiles", so that
+    refusals can be counted. `notes` point at other places that matter, such as the chain of calls.
+    """
+
+    span: Span
+    message: str
+    help: str = ""
+    severity: Literal["error", "warning"] = "error"
+    reason: str = ""
+    notes: tuple[tuple[Span, str], ...] = ()
+
+    def __str__(self) -> str:
+        parts = [f"{self.span}: {self.severity}: {self.message}", self.span.excerpt()]
+        for span, note in self.notes:
+            parts += [f"{span}: note: {note}", span.excerpt()]
+        if self.help:
+            parts.append(f"help: {self.help}")
+        return "\n".join(parts)
+
+
+class LocatedError(Exception):
+    """An error that points at a line of the user's source."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic)
+        self.diagnostic = diagnostic
+
+
+class CompileError(LocatedError):
+    """The kernel is refused."""
+
+
+class KernelError(LocatedError):
+    """A launch hit a fault. The caller's NumPy arrays are as they were."""
+
+
+class KernelWarning(UserWarning):
+    """A launch finished, but its result cannot be relied on: a data race, say."""
+
+
+class BackendUnavailable(Exception):
+    """This machine lacks the backend's compiler or device. The message says how to get it."""
+
+
+def refuse(span: Span, message: str, help: str = "", reason: str = "") -> CompileError:
+    """The error to raise for a kernel that cannot be translated."""
+    return CompileError(Diagnostic(span, message, help, reason=reason))

@@ -1,0 +1,389 @@
+"""The IR: a typed, structured, immutable tree.
+
+Expressions have no effects, though they may load from arrays and may fault. They compare by structure.
+Effects are statements. A statement evaluates all of its expressions before it has its effect.
+As in Python, a variable lives as long as its function's call; one that was never assigned reads as zero.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from transpile.errors import Span
+from transpile.ir.types import Scalar, Type
+
+AtomicOp = Literal["add", "sub", "min", "max", "and", "or", "xor", "exch", "cas"]
+CoordinateKind = Literal["tid", "dim", "thread", "block"]
+
+
+class Expr:
+    __slots__ = ()
+    type: Type
+
+
+class Stmt:
+    __slots__ = ()
+    span: Span
+
+
+Block = tuple[Stmt, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Var(Expr):
+    """A parameter or local variable. It compares by identity: `name` is only a wish, and need not be unique.
+
+    An array variable is a parameter or comes from `Allocate`, and is never assigned. So every access to
+    memory has one root that is known without running the kernel.
+    """
+
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Const(Expr):
+    """A scalar that its type holds exactly. A small float has its decoded value."""
+
+    value: bool | int | float
+    type: Scalar
+
+    def __eq__(self, other: object) -> bool:
+        # By spelling, so that -0.0 differs from 0.0 and NaN equals itself.
+        return isinstance(other, Const) and self.type is other.type and repr(self.value) == repr(other.value)
+
+    def __hash__(self) -> int:
+        return hash((repr(self.value), self.type))
+
+
+@dataclass(frozen=True, slots=True)
+class Zero(Expr):
+    """The vector, matrix or struct whose bytes are all zero."""
+
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Construct(Expr):
+    """A struct from its fields, or a vector or matrix from all of its scalars, row by row."""
+
+    items: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Element(Expr):
+    """An array's element. There is an int32 index for each axis; a negative one counts from the end."""
+
+    array: Var
+    indices: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class View(Expr):
+    """An array with its leading axes fixed. It appears only as the argument of a call."""
+
+    array: Var
+    indices: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Extent(Expr):
+    """The int32 length of one of an array's axes."""
+
+    array: Var
+    axis: int
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Field(Expr):
+    base: Expr
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Component(Expr):
+    """A vector's scalar (one int32 index) or a matrix's (two). Only a run-time index can be negative.
+
+    A matrix's row is not a node: it is read as a `Construct` and written scalar by scalar.
+    """
+
+    base: Expr
+    indices: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Op(Expr):
+    """A primitive of `transpile.ops`, on scalars only. All of its operands are evaluated."""
+
+    name: str
+    args: tuple[Expr, ...]
+    type: Scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Logical(Expr):
+    """`and` or `or` of two or more bools, left to right, stopping as soon as the result is known."""
+
+    name: Literal["and", "or"]
+    args: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Conditional(Expr):
+    """Evaluates only the chosen arm, which can be of any type but an array."""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Expr):
+    """A call of a function that has no effects. Values are passed by copy, and arrays by reference."""
+
+    function: Function
+    args: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Coordinate(Expr):
+    """An int32 that says where the thread is. Axes are as in `dim`: the last one varies fastest.
+
+    "tid" is its place in the launch and "dim" the launch's extent; only a kernel's own body has those.
+    "thread" is its place in its block and "block" the block's place, in cooperative kernels and their helpers.
+    """
+
+    kind: CoordinateKind
+    axis: int
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Native(Expr):
+    """Lowered IR only: an operator, function or name as the target spells it.
+
+    A "cast" is C's `(text)x`, and a "name" has no arguments. `needs` names the templates that define what
+    `text` uses, each after those that it depends on; a file includes each of them once.
+    """
+
+    form: Literal["infix", "prefix", "call", "cast", "name"]
+    text: str
+    args: tuple[Expr, ...]
+    type: Type
+    needs: tuple[str, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Assign(Stmt):
+    """`target` is a place: a `Var` or an `Element`, under any number of `Field`s and at most one `Component`."""
+
+    target: Expr
+    value: Expr
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Atomic(Stmt):
+    """Updates a place in an array, and gives `result` its old value. Relaxed order.
+
+    A vector or matrix is updated one scalar at a time. "cas" has the operands (expected, new); the others have one.
+    """
+
+    op: AtomicOp
+    target: Expr
+    args: tuple[Expr, ...]
+    result: Var | None
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Invoke(Stmt):
+    """A call of a function that may have effects."""
+
+    function: Function
+    args: tuple[Expr, ...]
+    result: Var | None
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Arm:
+    condition: Expr
+    body: Block
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class If(Stmt):
+    """A flat chain of `if` and `elif`. A condition is evaluated only if all before it were false."""
+
+    arms: tuple[Arm, ...]
+    otherwise: Block
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class For(Stmt):
+    """Python's loop over a `range` of int32, whose operands are evaluated once. A zero step makes no trips.
+
+    Assigning to `var` in the body does not change the trips, and `var` keeps its last value afterwards.
+    """
+
+    var: Var
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: Block
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class While(Stmt):
+    condition: Expr
+    body: Block
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Break(Stmt):
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Continue(Stmt):
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Return(Stmt):
+    value: Expr | None
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Allocate(Stmt):
+    """Brings a fixed-size array into being, before any use of it and in a block that encloses them all.
+
+    A local array is zeroed each time that this runs. A shared one starts unwritten, and there is one for each
+    block of threads, however often this runs.
+    """
+
+    var: Var
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Barrier(Stmt):
+    """Waits for the whole block, and orders its accesses to shared and global arrays."""
+
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Check(Stmt):
+    """Fails the launch unless `condition` holds. Emitted code keeps an "expect" and drops an "assert".
+
+    `values` are the operands, for the report. The thread goes on after a failed "expect".
+    """
+
+    kind: Literal["expect", "assert"]
+    condition: Expr
+    values: tuple[Expr, ...]
+    message: str
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Print(Stmt):
+    """C's `printf` of scalars. `format` has no length modifiers: those follow from the arguments' types."""
+
+    format: str
+    args: tuple[Expr, ...]
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Comment(Stmt):
+    """One line of the user's comments, without its `#`. It is arbitrary text: printers make it safe."""
+
+    text: str
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Declare(Stmt):
+    """Lowered IR only: brings a variable into scope until the end of the block. It always has a value."""
+
+    var: Var
+    value: Expr
+    mutable: bool
+    span: Span
+
+
+@dataclass(eq=False)
+class Function:
+    """One instance of a helper, for one set of argument types. Nothing is recursive.
+
+    `builtin` is the name of the builtin that it implements, such as "dot", or of the operator, such as "add" or
+    "mul" on vectors. A target may use it to give the function a native spelling.
+
+    `gradient` checks and returns the user's `func_grad`. That function takes `params`, then the result's adjoint
+    (if there is a result), then an adjoint array for each array parameter that holds floats. It returns a struct with
+    a field for each other parameter that holds floats, named after it, or nothing if there is none.
+    """
+
+    name: str
+    params: tuple[Var, ...]
+    result: Type | None
+    body: Block
+    span: Span
+    doc: str = ""
+    builtin: str = ""
+    gradient: Callable[[], Function] | None = field(default=None, repr=False)
+
+    @functools.cached_property
+    def has_effects(self) -> bool:
+        """Whether a caller could tell that it ran, other than by its result."""
+        from transpile.ir.effects import has_effects
+
+        return has_effects(self)
+
+    def __repr__(self) -> str:
+        return f"<function {self.name}>"
+
+
+@dataclass(eq=False)
+class Kernel:
+    """An entry point. `name` is dotted for a nested kernel.
+
+    `signature` is as the user declared it, and `params` has a variable for each of its `leaves`, in order.
+    `rank` is the number of axes that `tid()` yields, and 0 if it is never called. A cooperative kernel has a
+    `block_dim`, whose length is its rank.
+    """
+
+    name: str
+    signature: tuple[tuple[str, Type], ...]
+    params: tuple[Var, ...]
+    rank: int
+    body: Block
+    span: Span
+    doc: str = ""
+    block_dim: tuple[int, ...] | None = None
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name}>"
+
+
+Routine = Function | Kernel

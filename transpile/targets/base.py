@@ -1,0 +1,48 @@
+"""What a target is: something that turns kernels into source files, and says how to call them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from transpile.errors import Diagnostic, Span
+from transpile.ir.nodes import Kernel
+
+# One kernel's part of the manifest, for one target. It is plain JSON, and all that a launcher may rely on.
+Entry = dict[str, Any]
+
+
+class Options(NamedTuple):
+    """What the user can choose about emitted code."""
+
+    prefix: str = ""
+    # (parameter, earlier parameter): both are one array. A kernel that lacks either name ignores the pair.
+    aliases: tuple[tuple[str, str], ...] = ()
+    fast_math: bool = False
+    # WGSL for adapters without `shader-f16`.
+    emulate_half: bool = False
+    line_directives: bool = False
+    # Add an entry point with several elements a thread, where a kernel allows it.
+    wide: bool = True
+
+
+class Source(NamedTuple):
+    """One emitted file. `entries` is keyed by kernel name, and `origins` by line number in `text`."""
+
+    name: str
+    text: str
+    entries: Mapping[str, Entry]
+    origins: Mapping[int, Span]
+
+
+class Target(ABC):
+    name: str
+
+    @abstractmethod
+    def check(self, kernel: Kernel, options: Options) -> list[Diagnostic]:
+        """Raises `CompileError` exactly when `emit` would, at far less cost. Returns the warnings."""
+
+    @abstractmethod
+    def emit(self, kernels: Sequence[Kernel], stem: str, options: Options) -> list[Source]:
+        """The files for these kernels, whose names start with `stem`."""
