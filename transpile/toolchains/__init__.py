@@ -1,0 +1,1 @@
+"""Other people's compilers and drivers: fetching them, finding them, and running them safely."""

@@ -1,0 +1,92 @@
+"""The compile cache. An entry is found by a hash of all that decides it: source, compiler version and flags.
+
+Entries are checksummed and renamed into place, so processes need no locks, and a damaged entry is only a miss.
+A cache that cannot be written makes things slower, never wrong.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from transpile import files
+from transpile.paths import cache_folder
+
+_CHECKSUM_SIZE = 32
+# Entries are spread over 256 folders, so that trimming one is quick. Together they stay under 2 GiB.
+_FOLDER_CAPACITY = 8 << 20
+
+
+def cached(key: Iterable[str], build: Callable[[], bytes]) -> bytes:
+    """What `build` returned for this key, now or earlier."""
+    path = _entry(_digest(repr(tuple(key)).encode()).hex())
+    stored = _read(path)
+    data = stored[_CHECKSUM_SIZE:]
+    if stored[:_CHECKSUM_SIZE] != _digest(data):
+        data = build()
+        _store(path, _digest(data) + data)
+    return data
+
+
+def cached_file(key: Iterable[str], suffix: str, build: Callable[[Path], object]) -> Path:
+    """A file, such as a shared library, that `build` wrote to the path that it was given, in a scratch folder."""
+
+    def content() -> bytes:
+        with tempfile.TemporaryDirectory(prefix="transpile-") as folder:
+            output = Path(folder, "output" + suffix)
+            build(output)
+            return output.read_bytes()
+
+    data = cached(key, content)
+    path = _entry(_digest(data).hex() + suffix)
+    if _read(path) != data and not _store(path, data):
+        path = Path(_scratch().name, path.name)
+        files.write(path, data)
+    return path
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def _entry(name: str) -> Path:
+    return cache_folder().absolute() / "compiled" / name[:2] / name[2:]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return b""
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return data
+
+
+def _store(path: Path, data: bytes) -> bool:
+    with contextlib.suppress(OSError):
+        _trim(path.parent)
+    try:
+        files.write(path, data)
+    except OSError:
+        return False
+    return True
+
+
+def _trim(folder: Path) -> None:
+    """Removes the entries that were used longest ago. The last few stay, since a process may be about to load them."""
+    entries = sorted(((path.stat(), path) for path in folder.iterdir()), key=lambda entry: -entry[0].st_mtime)
+    total = 0
+    for position, (status, path) in enumerate(entries):
+        total += status.st_size
+        if total > _FOLDER_CAPACITY and position >= 4:
+            path.unlink(missing_ok=True)
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    """Stands in for a cache that cannot be written, until the process ends."""
+    return tempfile.TemporaryDirectory(prefix="transpile-", ignore_cleanup_errors=True)

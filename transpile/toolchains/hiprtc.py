@@ -1,0 +1,54 @@
+"""hipRTC, AMD's run-time compiler. It needs no GPU and no driver."""
+
+import functools
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from transpile.errors import BackendUnavailable
+from transpile.toolchains import rtc
+from transpile.toolchains.setup import HIPRTC
+
+FIX = "transpile setup"
+
+
+class Hiprtc(rtc.Compiler):
+    title = "hipRTC"
+    prefix = "hiprtc"
+    product = "Code"
+    suffix = ".hsaco"
+    default_arch = "gfx942"
+    arch_pattern = r"gfx[0-9a-f]+(:\w+[+-])*"
+
+    @property
+    def description(self) -> str:
+        # hiprtcVersion gives the version of the CUDA interface that it imitates. The file's name has its own.
+        version = re.search(r"\.so\.(\d+\.\d+)", Path(self.library).resolve().name)
+        return f"hipRTC {version[1]}" if version else "hipRTC"
+
+    def options(self, arch: str) -> list[str]:
+        return [f"--offload-arch={arch}", "-O3", "-Rpass-analysis=kernel-resource-usage"]
+
+    def registers(self, log: str) -> dict[str, int]:
+        return {name: int(count) for name, count in re.findall(r"Function Name: (\S+).*? VGPRs: (\d+)", log, re.DOTALL)}
+
+
+@functools.cache
+def find() -> Hiprtc:
+    """The machine's ROCm, or else what `transpile setup` fetched. Raises `BackendUnavailable`."""
+    problem = "hipRTC is not installed"
+    for library in [*system_libraries(), *HIPRTC.files()]:
+        try:
+            return Hiprtc(str(library))
+        except BackendUnavailable as error:
+            problem = str(error)
+    raise BackendUnavailable(f"{problem}: run `{FIX}`")
+
+
+def system_libraries() -> Iterator[Path]:
+    """Those of ROCm 6 and later. Earlier ones abort on current GPUs."""
+    roots = [os.environ[name] for name in ("ROCM_PATH", "ROCM_HOME", "HIP_PATH") if os.environ.get(name)]
+    for root in map(Path, [*roots, "/opt/rocm"]):
+        yield from sorted(root.glob("lib/libhiprtc.so.[6-9]"), reverse=True)
+        yield from sorted(root.glob("bin/hiprtc0[6-9]*.dll"), reverse=True)

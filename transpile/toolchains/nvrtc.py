@@ -1,0 +1,54 @@
+"""NVRTC, NVIDIA's run-time compiler. It needs no GPU and no driver."""
+
+import functools
+import re
+
+from transpile.errors import BackendUnavailable
+from transpile.toolchains import rtc
+
+FIX = 'pip install ".[nvrtc]" in the transpile folder'
+
+
+class Nvrtc(rtc.Compiler):
+    title = "NVRTC"
+    prefix = "nvrtc"
+    product = "CUBIN"
+    suffix = ".cubin"
+    default_arch = "sm_90"
+    arch_pattern = r"sm_\d+[a-z]?"
+
+    def __init__(self, library: str, headers: str) -> None:
+        super().__init__(library)
+        self.headers = headers
+
+    @property
+    def description(self) -> str:
+        return "NVRTC {}.{}".format(*self.version)
+
+    def options(self, arch: str) -> list[str]:
+        # NVRTC's own cache would start the driver, and skip the report of registers.
+        uncached = ["--no-cache"] if self.version >= (12, 9) else []
+        return [f"--gpu-architecture={arch}", f"--include-path={self.headers}", "--ptxas-options=-v", *uncached]
+
+    def registers(self, log: str) -> dict[str, int]:
+        found = re.findall(r"Compiling entry function '(.+?)'.*?Used (\d+) registers", log, re.DOTALL)
+        return {name: int(count) for name, count in found}
+
+
+@functools.cache
+def find() -> Nvrtc:
+    """NVIDIA's wheels, or else a CUDA Toolkit. Raises `BackendUnavailable`."""
+    library, headers = rtc.in_worker(_locate)
+    if not library or not headers:
+        raise BackendUnavailable(f"NVRTC or its headers are not installed: {FIX}")
+    return Nvrtc(library, headers)
+
+
+def _locate() -> tuple[str | None, str | None]:
+    """Finding the library also loads it, so this runs in a worker."""
+    try:
+        from cuda import pathfinder
+
+        return pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path, pathfinder.find_nvidia_header_directory("cudart")
+    except (ImportError, RuntimeError):
+        return None, None
