@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from transpile.ir import nodes as n
 from transpile.ir.types import Array
-from transpile.ir.walk import children, operands, statements
+from transpile.ir.walk import children, functions, operands, statements
 
 
 def origin(place: n.Expr) -> n.Expr:
@@ -95,7 +95,10 @@ _ACCESSES: WeakKeyDictionary[n.Routine, Accesses] = WeakKeyDictionary()
 
 
 def accesses(routine: n.Routine) -> Accesses:
-    """How a routine uses its arrays, through helpers too. Do not change the result: it is shared."""
+    """How a routine uses arrays, through helpers too (whose own arrays are included).
+
+    Do not change the result: it is shared.
+    """
     if routine not in _ACCESSES:
         _ACCESSES[routine] = block_accesses(routine.body)
     return _ACCESSES[routine]
@@ -122,18 +125,22 @@ def block_accesses(block: Iterable[n.Stmt]) -> Accesses:
 
 
 def _add_call(found: Accesses, call: n.Call | n.Invoke) -> None:
-    for param, arg in zip(call.function.params, call.args, strict=True):
-        if isinstance(param.type, Array):
-            for ours, theirs in zip(found, accesses(call.function), strict=True):
-                if param in theirs:
-                    ours.add(root(arg))
+    callee = accesses(call.function)
+    if callee.loaded or callee.stored or callee.atomic:
+        args = dict(zip(call.function.params, call.args, strict=True))
+        for ours, theirs in zip(found, callee, strict=True):
+            ours.update(root(args.get(array, array)) for array in theirs)
 
 
 def has_effects(function: n.Function) -> bool:
     """Use `Function.has_effects`, which remembers the answer."""
-    return not accesses(function).written.isdisjoint(function.params) or any(
-        map(_is_observable, statements(function.body))
-    )
+    if any(map(_is_observable, statements(function.body))):
+        return True
+    written = accesses(function).written
+    if not written or not written.isdisjoint(function.params):
+        return bool(written)
+    bodies = (routine.body for routine in (function, *functions(function)))
+    return not written <= {stmt.var for body in bodies for stmt in statements(body) if isinstance(stmt, n.Allocate)}
 
 
 def _is_observable(stmt: n.Stmt) -> bool:

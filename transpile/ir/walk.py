@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
+from typing import ClassVar, TypeVar
+from weakref import WeakKeyDictionary
 
 from transpile.ir import nodes as n
 
@@ -218,3 +219,20 @@ class Rewriter:
             case n.Allocate():
                 return n.Allocate(self.var(stmt.var), span)
         return stmt
+
+
+class SharedRewriter(Rewriter):
+    """A rewriter whose result depends on the routine alone. Each routine gets an instance of its own.
+
+    Results are remembered for the class, so kernels that shared a helper before the pass share it afterwards.
+    """
+
+    _shared: ClassVar[WeakKeyDictionary[n.Function, n.Function]]
+
+    def __init_subclass__(cls) -> None:
+        cls._shared = WeakKeyDictionary()
+
+    def function(self, function: n.Function) -> n.Function:
+        if function not in self._shared:
+            self._shared[function] = type(self)().routine(function)
+        return self._shared[function]

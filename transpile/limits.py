@@ -1,0 +1,7 @@
+"""The limits that more than one stage relies on. docs/limits.md lists these and the others."""
+
+# Threads in a launch, and scalars in an array. Indices are int32, and a loop over an array's length may
+# overshoot it by up to LOOP_HEADROOM without overflowing.
+LOOP_HEADROOM = 1 << 16
+MAX_THREADS = (1 << 31) - LOOP_HEADROOM
+MAX_ARRAY_SCALARS = (1 << 31) - LOOP_HEADROOM

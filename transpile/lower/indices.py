@@ -1,0 +1,97 @@
+"""Makes negative indices explicit, except where range analysis shows that there are none."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from transpile.check import library
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.types import INT32, Matrix, Vector
+from transpile.lower.intervals import Interval
+from transpile.lower.ranges import ANYTHING, RangeRewriter, coarsen, is_integer
+
+
+def wrap_indices(kernel: n.Kernel) -> n.Kernel:
+    """Afterwards no valid index is negative. A floor division of non-negative integers becomes a plain one."""
+    return _Wrap({}).routine(kernel)
+
+
+class _Instance(NamedTuple):
+    """A helper, rewritten for what is known of its arguments. `fixes` counts what it still pays for."""
+
+    function: n.Function
+    fixes: int
+    result: Interval
+
+
+_INSTANCES: WeakKeyDictionary[n.Function, dict[tuple[Interval, ...], _Instance]] = WeakKeyDictionary()
+
+
+def _instance(function: n.Function, arguments: tuple[Interval, ...]) -> _Instance:
+    instances = _INSTANCES.setdefault(function, {})
+    if arguments not in instances:
+        known = {param: bounds for param, bounds in zip(function.params, arguments, strict=True) if bounds != ANYTHING}
+        wrap = _Wrap(known)
+        rewritten = wrap.routine(function)
+        if known and (general := _instance(function, (ANYTHING,) * len(arguments))).fixes == wrap.fixes:
+            # The knowledge gained nothing, so the output need not hold a second copy.
+            rewritten = general.function
+        instances[arguments] = _Instance(rewritten, wrap.fixes, wrap.returned or ANYTHING)
+    return instances[arguments]
+
+
+class _Wrap(RangeRewriter):
+    def start(self) -> None:
+        super().start()
+        self.fixes = 0
+
+    def _callee(self, call: n.Call | n.Invoke) -> _Instance:
+        arguments = (coarsen(self.bounds(arg)) if arg.type is INT32 else ANYTHING for arg in call.args)
+        return _instance(call.function, tuple(arguments))
+
+    def _call(self, call: n.Call | n.Invoke) -> n.Function:
+        callee = self._callee(call)
+        self.fixes += callee.fixes
+        return callee.function
+
+    def result_of(self, call: n.Call | n.Invoke) -> Interval:
+        return self._callee(call).result
+
+    def copy(self, stmt: n.Stmt) -> n.Stmt:
+        if isinstance(stmt, n.Invoke):
+            return n.Invoke(self._call(stmt), self.exprs(stmt.args), stmt.result, stmt.span)
+        return super().copy(stmt)
+
+    def expr(self, expr: n.Expr) -> n.Expr:
+        match expr:
+            case n.Element() | n.View():
+                indices = (
+                    self._index(index, build.extent(expr.array, axis)) for axis, index in enumerate(expr.indices)
+                )
+                return type(expr)(expr.array, tuple(indices), expr.type)
+            case n.Component():
+                assert isinstance(expr.base.type, Vector | Matrix)
+                indices = (
+                    self._index(i, build.const(size))
+                    for i, size in zip(expr.indices, expr.base.type.shape, strict=True)
+                )
+                return n.Component(self.expr(expr.base), tuple(indices), expr.type)
+            case n.Call():
+                return n.Call(self._call(expr), self.exprs(expr.args), expr.type)
+            case n.Op("floordiv") if is_integer(expr.type):
+                if all(self.bounds(arg).exact(expr.type).low >= 0 for arg in expr.args):
+                    return n.Op("div", self.exprs(expr.args), expr.type)
+                self.fixes += 1
+        return super().expr(expr)
+
+    def _index(self, index: n.Expr, length: n.Expr) -> n.Expr:
+        if self.bounds(index).low >= 0:
+            return self.expr(index)
+        if isinstance(index, n.Const):
+            if isinstance(length, n.Const):
+                return build.const(max(0, length.value + index.value))
+            return build.op("sub", length, build.const(min(-index.value, INT32.limits[1])))
+        self.fixes += 1
+        return build.call(library("_wrap_index", INT32, INT32), self.expr(index), length)

@@ -1,0 +1,117 @@
+"""Finds the arrays in which every element is touched by one thread at most."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from transpile.ir import nodes as n
+from transpile.ir.effects import accesses, assigned_by, root
+from transpile.ir.types import INT32, Array
+from transpile.ir.walk import blocks, operands, statements, subexpressions
+
+
+_LARGEST_SCALE = 1024
+
+
+class Affine(NamedTuple):
+    """The value `scale * tid[axis] + offset`. It is never negative, as neither `scale` nor `offset` is."""
+
+    axis: int
+    scale: int = 1
+    offset: int = 0
+
+
+# For each index of an access, its value if that is affine.
+Pattern = tuple[Affine | None, ...]
+
+
+class _Window(NamedTuple):
+    """What a helper's array parameter stands for: a kernel's array, with the pattern of the axes that a view fixed."""
+
+    array: n.Var
+    prefix: Pattern = ()
+
+
+_Fact = Affine | _Window | None
+
+
+def owned_arrays(kernel: n.Kernel) -> set[n.Var]:
+    """The array parameters that threads share out among themselves. Aliases must have been merged."""
+    arrays = [param for param in kernel.params if isinstance(param.type, Array)]
+    survey = _Survey()
+    survey.visit(kernel, {array: _Window(array) for array in arrays})
+    return {array for array in arrays if kernel.rank and _separates(survey.patterns.get(array, set()), kernel.rank)}
+
+
+def _separates(patterns: set[Pattern], rank: int) -> bool:
+    """Whether, for each axis of the launch, some index confines a thread to a stretch of its own in every access."""
+    told_apart = set()
+    for column in zip(*patterns, strict=True):
+        stretches = {index and (index.axis, index.scale, index.offset // index.scale) for index in column}
+        if len(stretches) == 1 and (stretch := stretches.pop()):
+            told_apart.add(stretch[0])
+    return len(told_apart) == rank
+
+
+class _Survey:
+    def __init__(self) -> None:
+        self.patterns: dict[n.Var, set[Pattern]] = {}
+        self._seen: set[tuple[n.Function, tuple[_Fact, ...]]] = set()
+
+    def visit(self, routine: n.Routine, arguments: dict[n.Var, _Fact]) -> None:
+        assignments = Counter(map(assigned_by, statements(routine.body)))
+        facts = {param: fact for param, fact in arguments.items() if not assignments[param]}
+        self._block(routine.body, facts, assignments)
+
+    def _block(self, block: n.Block, facts: dict[n.Var, _Fact], assignments: Counter[n.Var | None]) -> None:
+        defined = []
+        for stmt in block:
+            for expr in subexpressions(*operands(stmt)):
+                if isinstance(expr, n.Element) and (window := _window(expr, facts)):
+                    self.patterns.setdefault(window.array, set()).add(window.prefix)
+                elif isinstance(expr, n.Call):
+                    self._call(expr, facts)
+            if isinstance(stmt, n.Invoke):
+                self._call(stmt, facts)
+            elif isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and assignments[stmt.target] == 1:
+                facts[stmt.target] = _affine(stmt.value, facts)
+                defined.append(stmt.target)
+            for inner in blocks(stmt):
+                self._block(inner, facts, assignments)
+        # Outside its block, an assignment may not have run.
+        for var in defined:
+            del facts[var]
+
+    def _call(self, call: n.Call | n.Invoke, facts: dict[n.Var, _Fact]) -> None:
+        if not accesses(call.function).touched:
+            return
+        passed = tuple(_window(arg, facts) if isinstance(arg.type, Array) else _affine(arg, facts) for arg in call.args)
+        if (call.function, passed) not in self._seen:
+            self._seen.add((call.function, passed))
+            self.visit(call.function, dict(zip(call.function.params, passed, strict=True)))
+
+
+def _window(expr: n.Expr, facts: dict[n.Var, _Fact]) -> _Window | None:
+    window = facts.get(root(expr))
+    if not isinstance(window, _Window):
+        return None
+    indices = expr.indices if isinstance(expr, n.Element | n.View) else ()
+    return _Window(window.array, (*window.prefix, *(_affine(index, facts) for index in indices)))
+
+
+def _affine(expr: n.Expr, facts: dict[n.Var, _Fact]) -> Affine | None:
+    match expr:
+        case n.Coordinate("tid", axis):
+            return Affine(axis)
+        case n.Var():
+            fact = facts.get(expr)
+            return fact if isinstance(fact, Affine) else None
+        case n.Op(name, (n.Const(value), other) | (other, n.Const(value))) if expr.type is INT32:
+            inner, value = _affine(other, facts), int(value)
+            if inner and name == "add" and value >= 0:
+                return inner._replace(offset=inner.offset + value)
+            # A large scale could wrap around to another thread's index.
+            if inner and name == "mul" and 0 < value * inner.scale <= _LARGEST_SCALE:
+                return Affine(inner.axis, inner.scale * value, inner.offset * value)
+    return None
