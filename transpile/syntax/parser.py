@@ -1,0 +1,75 @@
+"""Runs Lark's LALR parser over one statement or expression."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import sys
+from typing import TYPE_CHECKING, Any
+
+from transpile.errors import Span
+from transpile.paths import cache_folder, data_folder
+from transpile.syntax.builder import Builder
+from transpile.syntax.lexer import Lexer, Mistake, Token
+from transpile.syntax.messages import explain
+
+if TYPE_CHECKING:
+    from lark import Lark
+
+
+def parse_statement(text: str, at: Span) -> ast.stmt:
+    """`text` starts where `at` does. Raises CompileError."""
+    try:
+        statement: ast.stmt = _parse(text, at.line, at.column, "statement_input")
+    except Mistake as mistake:
+        raise mistake.located_in(at.file) from None
+    return statement
+
+
+def parse_expression(text: str, at: Span) -> ast.expr:
+    """For text that is not in the file as it stands, such as a string annotation. Every node is placed at `at`."""
+    try:
+        expression: ast.expr = _parse(text.strip(), at.line, at.column, "expression_input")
+    except Mistake as mistake:
+        mistake.start, mistake.end = (at.line, at.column), (at.end_line, at.end_column)
+        raise mistake.located_in(at.file) from None
+    for node in ast.walk(expression):
+        if isinstance(node, ast.expr | ast.keyword):
+            _, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset = at
+    return expression
+
+
+def _parse(text: str, line: int, column: int, start: str) -> Any:
+    from lark import UnexpectedToken
+
+    lark, lexer = _load()
+    # Our tokens have all that the parser reads, at a third of the cost of Lark's.
+    state: Any = lark.parse_interactive(start=start).parser_state
+    tokens = list(lexer.tokens(text, line, column))
+    end = tokens[-1].end if tokens else (line, column)
+    feed = state.feed_token
+    try:
+        for token in tokens:
+            feed(token)
+        tokens.append(token := Token("$END", "", end, end))
+        return feed(token, True)
+    except UnexpectedToken as error:
+        expected = {t.pattern.value for t in lark.terminals if t.name in error.expected} | set(error.expected)
+        raise explain(tokens, tokens.index(token), expected) from None
+
+
+@functools.cache
+def _load() -> tuple[Lark, Lexer]:
+    from lark import Lark
+
+    # Lark's default is a pickle in the shared temporary folder, where anyone could plant one.
+    # It rebuilds a cache that is stale or corrupt, and does without one that it cannot write.
+    cache: str | bool = str(cache_folder() / f"grammar-{sys.implementation.cache_tag}.pickle")
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+    except OSError:
+        cache = False
+    grammar = (data_folder("grammar") / "kernel.lark").read_text(encoding="utf-8")
+    starts = ["statement_input", "expression_input"]
+    lark = Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=Builder(), cache=cache)
+    return lark, Lexer(lark.terminals)
