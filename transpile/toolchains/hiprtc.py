@@ -6,11 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from transpile.errors import BackendUnavailable
-from transpile.toolchains import rtc
+from transpile.toolchains import Missing, rtc
 from transpile.toolchains.setup import HIPRTC
-
-FIX = "transpile setup"
 
 
 class Hiprtc(rtc.Compiler):
@@ -36,14 +33,14 @@ class Hiprtc(rtc.Compiler):
 
 @functools.cache
 def find() -> Hiprtc:
-    """The machine's ROCm, or else what `transpile setup` fetched. Raises `BackendUnavailable`."""
-    problem = "hipRTC is not installed"
+    """The machine's ROCm, or else what `transpile setup` fetched. Raises `Missing`."""
+    problem, fix = "hipRTC is not installed", "transpile setup"
     for library in [*system_libraries(), *HIPRTC.files()]:
         try:
             return Hiprtc(str(library))
-        except BackendUnavailable as error:
-            problem = str(error)
-    raise BackendUnavailable(f"{problem}: run `{FIX}`")
+        except Missing as missing:
+            problem, fix = missing.problem, "transpile setup --force hiprtc"
+    raise Missing(problem, fix if HIPRTC.supported else "install ROCm 6 or later")
 
 
 def system_libraries() -> Iterator[Path]:

@@ -3,10 +3,7 @@
 import functools
 import re
 
-from transpile.errors import BackendUnavailable
-from transpile.toolchains import rtc
-
-FIX = 'pip install ".[nvrtc]" in the transpile folder'
+from transpile.toolchains import Missing, install_extra, rtc
 
 
 class Nvrtc(rtc.Compiler):
@@ -37,10 +34,10 @@ class Nvrtc(rtc.Compiler):
 
 @functools.cache
 def find() -> Nvrtc:
-    """NVIDIA's wheels, or else a CUDA Toolkit. Raises `BackendUnavailable`."""
+    """NVIDIA's wheels, or else a CUDA Toolkit. Raises `Missing`."""
     library, headers = rtc.in_worker(_locate)
     if not library or not headers:
-        raise BackendUnavailable(f"NVRTC or its headers are not installed: {FIX}")
+        raise Missing("NVRTC or its headers are not installed", install_extra("nvrtc"))
     return Nvrtc(library, headers)
 
 

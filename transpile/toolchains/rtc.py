@@ -15,8 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from transpile.errors import BackendUnavailable
-from transpile.toolchains import cache, workers
+from transpile.toolchains import Missing, cache, workers
 
 in_worker = workers.Pool().call
 _EMPTY_KERNEL = 'extern "C" __global__ void empty() {}\n'
@@ -62,7 +61,7 @@ class Compiler(ABC):
         try:
             self.version = in_worker(_version, library, self.prefix)
         except OSError as error:
-            raise BackendUnavailable(f"{self.title} at {library} cannot be loaded: {error}") from error
+            raise Missing(f"{self.title} at {library} cannot be loaded: {error}") from error
 
     @property
     @abstractmethod

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from transpile.errors import BackendUnavailable
 from transpile.paths import cache_folder
+from transpile.toolchains import Missing, install_extra
 
 
 class Component(NamedTuple):
@@ -47,12 +47,12 @@ COMPONENTS = {"hiprtc": HIPRTC, "lavapipe": LAVAPIPE}
 
 
 def install(component: Component, channel: str = "conda-forge", progress: bool = False) -> None:
-    """Installs or replaces it. Raises `BackendUnavailable`, and then whatever was there is still there.
+    """Installs or replaces it. Raises `Missing`, and then whatever was there is still there.
 
     It is built aside and renamed into place, so neither a kill nor a second process can leave half of it.
     """
     if not component.supported:
-        raise BackendUnavailable(f"{component.title} is packaged only for Linux on {' or '.join(component.machines)}")
+        raise Missing(f"{component.title} is packaged only for Linux on {' or '.join(component.machines)}")
     prefix = component.prefix
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".fetch-", dir=prefix.parent, ignore_cleanup_errors=True) as scratch:
@@ -72,7 +72,7 @@ def _fetch(component: Component, channel: str, scratch: Path, progress: bool) ->
     try:
         import rattler
     except ImportError:
-        raise BackendUnavailable("fetching needs py-rattler: pip install py-rattler") from None
+        raise Missing("py-rattler is not installed", install_extra("setup")) from None
 
     async def solve_and_install() -> None:
         records = await rattler.solve(
@@ -92,5 +92,5 @@ def _fetch(component: Component, channel: str, scratch: Path, progress: bool) ->
     try:
         asyncio.run(solve_and_install())
     except Exception as error:  # py-rattler's exceptions have no common base.
-        raise BackendUnavailable(f"cannot fetch {component.title} from {channel}: {error}") from error
+        raise Missing(f"cannot fetch {component.title} from {channel}: {error}") from error
     return scratch / "prefix"

@@ -1,0 +1,64 @@
+# Needs Python 3.11 or later and a C++ compiler. It installs into .venv, node_modules and the user's cache.
+
+PYTHON ?= python3
+VENV ?= .venv
+# Use `make GPU=rocm ...` on a machine with an AMD GPU.
+GPU ?= cuda
+PYTEST_ARGS ?=
+
+BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+PY = $(BIN)/python
+PIP = $(PY) -m pip install --quiet --disable-pip-version-check --retries 1
+
+# $(call optional,COMMAND,WHAT IS LOST): goes on if the command fails, except in CI.
+optional = $(1) || { echo "missing: $(2)" >&2; test -z "$(CI)"; }
+
+.PHONY: demo test test-gpu lint toolchains test-tools clean
+
+demo: toolchains
+	@$(PY) -m transpile doctor
+	@$(PY) -m transpile verify samples
+
+test: toolchains test-tools
+	$(PY) -m pytest -n auto --dist loadfile -m "not gpu" $(PYTEST_ARGS)
+
+test-gpu: toolchains test-tools
+	$(PY) -m pytest -m gpu $(PYTEST_ARGS)
+
+lint: $(VENV)/.has-lint
+	$(PY) -m ruff check
+	$(PY) -m ruff format --check
+	$(PY) -m mypy
+	$(BIN)/lint-imports
+
+toolchains: $(VENV)/.has-transpile
+	@$(call optional,$(MAKE) -s $(VENV)/.has-wgsl,wgpu; WGSL is emitted but not run)
+	@$(call optional,$(MAKE) -s $(VENV)/.has-nvrtc,NVRTC; CUDA is emitted but not compiled)
+	@$(call optional,$(MAKE) -s $(VENV)/.has-$(GPU),CuPy; nothing runs on a GPU through CUDA or HIP)
+	@$(call optional,$(MAKE) -s $(VENV)/.has-setup && $(PY) -m transpile setup,hipRTC or software Vulkan)
+
+test-tools: $(VENV)/.has-test
+	@$(call optional,$(MAKE) -s $(VENV)/.has-peers,Warp and the other peers; the tests against them are skipped)
+	@$(call optional,$(MAKE) -s node_modules,Node or its packages; the Tint and browser tests are skipped)
+
+clean:
+	rm -rf $(VENV) node_modules build dist out .*_cache
+
+$(PY):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-transpile: pyproject.toml | $(PY)
+	@echo "installing transpile into $(VENV)" >&2
+	@$(PIP) -e . || $(PY) -m transpile --version
+	@touch $@
+
+# One extra at a time, so that one which cannot be had does not hold up the others.
+$(VENV)/.has-%: $(VENV)/.has-transpile
+	@echo "installing the packages for $*" >&2
+	@$(PIP) -e ".[$*]"
+	@touch $@
+
+node_modules: package.json
+	npm install --silent --no-audit --no-fund
+	@touch $@
