@@ -1,0 +1,166 @@
+"""Functions of scalars that can be composed from the primitives."""
+
+from typing import Any
+
+import transpile.lang as tp
+
+
+@tp.func
+def sign(x: tp.Scalar):
+    """-1 if `x` is negative, and otherwise 1, even for zero."""
+    return -type(x)(1) if x < 0 else type(x)(1)
+
+
+@tp.func
+def step(x: tp.Scalar):
+    """1 if `x` is negative, and otherwise 0."""
+    return type(x)(1) if x < 0 else type(x)(0)
+
+
+@tp.func
+def nonzero(x: tp.Scalar):
+    """0 if `x` is zero, and otherwise 1."""
+    return type(x)(0) if x == 0 else type(x)(1)
+
+
+@tp.func
+def frac(x: tp.Float):
+    """What follows the point, with the sign of `x`."""
+    return x - tp.trunc(x)
+
+
+@tp.func
+def degrees(x: tp.Float):
+    """An angle in radians, in degrees."""
+    return type(x)(_widen(x) * 57.295779513082321)
+
+
+@tp.func
+def radians(x: tp.Float):
+    """An angle in degrees, in radians."""
+    return type(x)(_widen(x) * 0.017453292519943296)
+
+
+@tp.func
+def lerp(a: Any, b: Any, t: tp.Float):
+    """The blend that is `a` where `t` is 0 and `b` where it is 1, component by component."""
+    return a * (1.0 - t) + b * t
+
+
+@tp.func
+def smoothstep(a: tp.Float, b: tp.Float, x: tp.Float):
+    """Rises from 0 at `a` to 1 at `b`, and is level at both."""
+    if a == b:
+        return type(x)(1) if x > a else type(x)(0)
+    t = tp.clamp((x - a) / (b - a), 0.0, 1.0)
+    return t * t * (3.0 - 2.0 * t)
+
+
+@tp.func
+def value(x: tp.Float):
+    """`x` itself."""
+    return x
+
+
+@tp.func
+def copy(a: Any):
+    """`a` itself: every value is copied anyway."""
+    return a
+
+
+@tp.func
+def div_approx(a: Any, b: Any):
+    """`a / b`, as accurate as any other division."""
+    return a / b
+
+
+@tp.func
+def bit_count(x: tp.Int):
+    """The number of bits that are set, as an int."""
+    if tp.static(type(x) == tp.int64 or type(x) == tp.uint64):
+        return _count_bits(tp.uint32(x)) + _count_bits(tp.uint32(x >> 32))
+    elif tp.static(type(x) == tp.int16):
+        return _count_bits(tp.uint32(tp.uint16(x)))
+    elif tp.static(type(x) == tp.int8):
+        return _count_bits(tp.uint32(tp.uint8(x)))
+    else:
+        return _count_bits(tp.uint32(x))
+
+
+@tp.func
+def _count_bits(word: tp.uint32):
+    pairs = word - ((word >> 1) & 0x55555555)
+    nibbles = (pairs & 0x33333333) + ((pairs >> 2) & 0x33333333)
+    octets = (nibbles + (nibbles >> 4)) & 0x0F0F0F0F
+    return int((octets * 0x01010101) >> 24)
+
+
+@tp.func
+def erfinv(x: tp.Float):
+    """The inverse of `erf`: infinite at -1 and 1, and NaN beyond."""
+    wide = _widen(x)
+    if tp.abs(wide) <= 0.5:
+        return type(x)(_erfinv_middle(wide))
+    return type(x)(tp.sign(wide) * _erfcinv_tail(1.0 - tp.abs(wide)))
+
+
+@tp.func
+def erfcinv(x: tp.Float):
+    """The inverse of `erfc`: infinite at 0 and 2, and NaN beyond."""
+    wide = _widen(x)
+    if tp.abs(1.0 - wide) <= 0.5:
+        return type(x)(_erfinv_middle(1.0 - wide))
+    return type(x)(_erfcinv_tail(wide) if wide < 1.0 else -_erfcinv_tail(2.0 - wide))
+
+
+@tp.func
+def _erfinv_middle(x: tp.Float):
+    """Newton's method, from two terms of the series. 0.886 is half the root of pi."""
+    y = 0.886226925452758 * x * (1.0 + 0.2617993877991494 * x * x)
+    for _ in range(3):
+        y -= (tp.erf(y) - x) * tp.exp(y * y) * 0.886226925452758
+    return y
+
+
+@tp.func
+def _erfcinv_tail(tail: tp.Float):
+    """Newton's method on the logarithm of `erfc`, which is almost a parabola."""
+    if not (tail > 0.0):
+        return type(tail)(tp.inf) if tail == 0.0 else type(tail)(tp.nan)
+    depth = -tp.log(tail)
+    y = tp.sqrt(depth - 0.5 * tp.log(tp.pi * depth))
+    for _ in range(4):
+        # The smallest tails underflow on the way. The first guess is good to four digits there.
+        reached = tp.erfc(y)
+        if reached > 0.0:
+            y += (tp.log(reached) + depth) * tp.exp(y * y + tp.log(reached)) * 0.886226925452758
+    return y
+
+
+@tp.func
+def _widen(x: tp.Scalar):
+    """A 16-bit float as a float32, and anything else as it is."""
+    if tp.static(type(x) == tp.float16 or type(x) == tp.bfloat16):
+        return float(x)
+    else:
+        return x
+
+
+@tp.func
+def lower_bound(arr: tp.array[Any], value: tp.Scalar):
+    """The first index of a sorted array whose element is not below `value`; the last index if there is none."""
+    return tp.lower_bound(arr, 0, len(arr), value)
+
+
+@tp.func
+def lower_bound(arr: tp.array[Any], arr_begin: int, arr_end: int, value: tp.Scalar):
+    """The same search, from `arr_begin` up to but not including `arr_end`."""
+    first = arr_begin
+    last = arr_end - 1
+    while first < last:
+        middle = first + ((last - first) >> 1)
+        if arr[middle] < value:
+            first = middle + 1
+        else:
+            last = middle
+    return first
