@@ -1,5 +1,48 @@
 """Write a GPU kernel once, in Python; get CUDA, HIP and WGSL, compiled and verified."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from transpile.errors import BackendUnavailable, CompileError, KernelError, KernelWarning
 
-__all__ = ["BackendUnavailable", "CompileError", "KernelError", "KernelWarning"]
+if TYPE_CHECKING:
+    from transpile.api.kernel import Kernel
+    from transpile.api.module import Module, load
+    from transpile.api.tape import Tape
+    from transpile.formats import decode, encode
+    from transpile.targets import Options
+
+__all__ = [
+    "BackendUnavailable",
+    "CompileError",
+    "Kernel",
+    "KernelError",
+    "KernelWarning",
+    "Module",
+    "Options",
+    "Tape",
+    "decode",
+    "encode",
+    "load",
+]
+
+# Imported on first use, so that a command pays only for what it needs.
+_HOMES = {
+    "Kernel": "api.kernel",
+    "Module": "api.module",
+    "Options": "targets",
+    "Tape": "api.tape",
+    "decode": "formats",
+    "encode": "formats",
+    "load": "api.module",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'transpile' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"transpile.{_HOMES[name]}"), name)

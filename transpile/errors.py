@@ -25,6 +25,10 @@ class SourceFile:
         """The file's name alone, which is all that emitted code may mention."""
         return Path(self.path).name
 
+    @property
+    def stem(self) -> str:
+        return Path(self.path).stem
+
 
 class Span(NamedTuple):
     """A stretch of source. Lines count from 1; columns count characters from 0."""

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from transpile.errors import Span
 from transpile.ir.types import Scalar, Type
@@ -364,6 +364,16 @@ class Function:
         return f"<function {self.name}>"
 
 
+class Derivation(NamedTuple):
+    """What a gradient kernel is the gradient of. `adjoints` maps a parameter of `kernel` to the one that holds its
+    adjoint, and `results` maps an array to the parameter that holds it as the forward launch left it.
+    """
+
+    kernel: str
+    adjoints: dict[str, str]
+    results: dict[str, str]
+
+
 @dataclass(eq=False)
 class Kernel:
     """An entry point. `name` is dotted for a nested kernel.
@@ -381,6 +391,7 @@ class Kernel:
     span: Span
     doc: str = ""
     block_dim: tuple[int, ...] | None = None
+    derivation: Derivation | None = None
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from transpile.ir import nodes as n
 
-R = TypeVar("R", n.Function, n.Kernel)
+R = TypeVar("R", bound=n.Routine)
 
 
 def children(expr: n.Expr) -> tuple[n.Expr, ...]:

@@ -10,7 +10,6 @@ from transpile.ir.effects import accesses, assigned_by, root
 from transpile.ir.types import INT32, Array
 from transpile.ir.walk import blocks, operands, statements, subexpressions
 
-
 _LARGEST_SCALE = 1024
 
 

@@ -1,0 +1,56 @@
+"""A file of kernels."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+
+from transpile import check
+from transpile.api.kernel import Kernel
+
+StrPath = str | os.PathLike[str]
+
+
+def load(path: StrPath, define: Mapping[str, object] | None = None, include: Iterable[StrPath] = ()) -> Module:
+    """Reads a file of kernels. The file is parsed and never executed.
+
+    `define` gives values to the constants that only the host could compute, and `include` adds folders to search
+    for imports.
+    """
+    return Module(path, define, include)
+
+
+class Module:
+    """The kernels of one file, by name. Each is checked when it is first asked for."""
+
+    def __init__(self, path: StrPath, define: Mapping[str, object] | None = None, include: Iterable[StrPath] = ()):
+        self.path = os.fspath(path)
+        self._unit = check.load(self.path, define=dict(define or {}), include=[os.fspath(folder) for folder in include])
+        self._kernels: dict[str, Kernel] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """Every kernel that the file declares, in order, refused ones included. A nested kernel's name is dotted."""
+        return list(self._unit.declarations)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self._unit.declarations)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._unit.declarations
+
+    def __getitem__(self, name: str) -> Kernel:
+        """Raises `CompileError` if the kernel is refused.
+
+        A factory takes its arguments in the name, as in `make_blur(3)`, and a generic kernel its types, as in
+        `scale[wp.array[float], float]`.
+        """
+        if name not in self._kernels:
+            self._kernels[name] = Kernel(self._unit.kernel(name))
+        return self._kernels[name]
+
+    def __repr__(self) -> str:
+        return f"<transpile.Module {self.path!r}: {len(self)} kernels>"

@@ -1,0 +1,108 @@
+"""Checks that IR keeps the rules in `nodes`. The tests run it on all that the checker and the passes make."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.effects import origin
+from transpile.ir.types import BOOL, INT32, Array, Matrix, Scalar, Struct, Type, Vector, holds_arrays, leaves
+from transpile.ir.walk import blocks, functions, operands, subexpressions
+
+
+class InvalidIR(Exception):
+    """A fault in the compiler, never in the user's kernel."""
+
+
+def validate(kernel: n.Kernel) -> None:
+    """For IR that no target has lowered to its own types yet."""
+    declared = [leaf for name, type in kernel.signature for leaf in leaves(name, type)]
+    if declared != [(param.name, param.type) for param in kernel.params]:
+        raise InvalidIR(f"{kernel.span}: the parameters are not the leaves of the signature")
+    for routine in (*functions(kernel), kernel):
+        _block(routine.body, routine, in_loop=False)
+
+
+def _block(block: n.Block, routine: n.Routine, in_loop: bool) -> None:
+    for stmt in block:
+        for expr in subexpressions(*operands(stmt)):
+            if not _is_valid(expr, routine):
+                raise InvalidIR(f"{stmt.span}: in {routine.name}, a bad expression: {expr}")
+        if not _is_valid_statement(stmt, routine, in_loop):
+            raise InvalidIR(f"{stmt.span}: in {routine.name}, a bad {type(stmt).__name__} statement")
+        for inner in blocks(stmt):
+            _block(inner, routine, in_loop or isinstance(stmt, n.For | n.While))
+
+
+def _types(exprs: Sequence[n.Expr]) -> list[Type]:
+    return [expr.type for expr in exprs]
+
+
+def _all(exprs: Sequence[n.Expr], type: Type) -> bool:
+    return all(expr.type == type for expr in exprs)
+
+
+def _is_valid(expr: n.Expr, routine: n.Routine) -> bool:
+    match expr:
+        case n.Var():
+            return isinstance(expr.type, Array) or not holds_arrays(expr.type)
+        case n.Const():
+            return type(expr.value) is type(build.const(0, expr.type).value)
+        case n.Element() | n.View():
+            return _all(expr.indices, INT32) and build.index(expr.array, *expr.indices) == expr
+        case n.Extent():
+            return expr.type is INT32 and 0 <= expr.axis < build.array_type(expr.array).ndim
+        case n.Field():
+            return isinstance(expr.base.type, Struct) and (expr.name, expr.type) in expr.base.type.fields
+        case n.Component(base, indices):
+            fits = isinstance(base.type, Vector | Matrix) and (len(base.type.shape), base.type.scalar)
+            return fits == (len(indices), expr.type) and _all(indices, INT32)
+        case n.Construct():
+            return _types(expr.items) == _types(build.parts(n.Zero(expr.type)))
+        case n.Op():
+            return _is_valid_op(expr)
+        case n.Logical():
+            return len(expr.args) > 1 and _all((expr, *expr.args), BOOL)
+        case n.Conditional():
+            return expr.condition.type is BOOL and _all((expr.then, expr.otherwise), expr.type)
+        case n.Call(function, args):
+            return not function.has_effects and function.result == expr.type and _types(args) == _types(function.params)
+        case n.Coordinate("tid" | "dim"):
+            return isinstance(routine, n.Kernel) and expr.axis < routine.rank
+    return True
+
+
+def _is_valid_op(op: n.Op) -> bool:
+    if not all(isinstance(arg.type, Scalar) for arg in op.args):
+        return False
+    if op.name in ("convert", "bitcast"):
+        return len(op.args) == 1
+    if op.name == "select":
+        return _types(op.args) == [BOOL, op.type, op.type]
+    return _all(op.args, op.args[0].type) and build.op(op.name, *op.args).type is op.type
+
+
+def _is_valid_statement(stmt: n.Stmt, routine: n.Routine, in_loop: bool) -> bool:
+    match stmt:
+        case n.Assign(target, value):
+            is_place = isinstance(origin(target), n.Var | n.Element) and not isinstance(target.type, Array)
+            return is_place and target.type == value.type
+        case n.Atomic(op, target, args, result):
+            is_typed = _all((*args, result or target), target.type) and len(args) == (2 if op == "cas" else 1)
+            return is_typed and isinstance(origin(target), n.Element)
+        case n.Invoke(function, args, result):
+            return _types(args) == _types(function.params) and (result is None or result.type == function.result)
+        case n.If():
+            return bool(stmt.arms) and _all([arm.condition for arm in stmt.arms], BOOL)
+        case n.For():
+            return _all(operands(stmt), INT32)
+        case n.While() | n.Check():
+            return stmt.condition.type is BOOL
+        case n.Break() | n.Continue():
+            return in_loop
+        case n.Return(value):
+            return (value and value.type) == (routine.result if isinstance(routine, n.Function) else None)
+        case n.Allocate(var):
+            return isinstance(var.type, Array) and var.type.shape is not None and var.type.space != "global"
+    return True
