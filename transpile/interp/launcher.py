@@ -1,0 +1,139 @@
+"""Runs a launch, some thousands of threads at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from transpile.errors import Diagnostic, Span
+from transpile.interp.control import body_of
+from transpile.interp.grid import Grid
+from transpile.interp.lanes import Frame, Lanes
+from transpile.interp.machine import Machine, Settings
+from transpile.interp.memory import Memory, Reference
+from transpile.interp.races import Shadow
+from transpile.interp.values import Data, columns, scalar_types
+from transpile.ir import nodes as n
+from transpile.ir.effects import accesses
+from transpile.ir.layout import layout
+from transpile.ir.types import Array
+from transpile.ir.walk import functions, statements
+from transpile.launch import Launch
+
+# The most bytes of local arrays among the threads that run together.
+_LOCAL_BYTES = 1 << 26
+_LOCAL_SIZES: WeakKeyDictionary[n.Kernel, int] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a finished launch did, besides changing its arrays."""
+
+    _machine: Machine
+    _memories: dict[str, Memory]
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return list(self._machine.warnings.values())
+
+    @property
+    def reached(self) -> set[Span]:
+        """The statements that some thread ran."""
+        return self._machine.reached
+
+    @property
+    def steps(self) -> float:
+        return self._machine.steps
+
+    @property
+    def ran_expectations(self) -> bool:
+        return self._machine.expectations > 0
+
+    def written(self, name: str) -> Data | None:
+        """Which scalars of an array parameter were written, in memory order. None if the kernel cannot write it."""
+        shadow = self._memories[name].shadow
+        return None if shadow is None else shadow.last_writes(slice(None)) != 0
+
+    def writer(self, name: str, cell: int) -> tuple[str, Span] | None:
+        """The thread and the line that last wrote one scalar."""
+        shadow = self._memories[name].shadow
+        if shadow is None or not (record := int(shadow.last_writes(np.array([cell]))[0])):
+            return None
+        thread, span = self._machine.history.decode(record)
+        return self._machine.grid.name(thread), span
+
+
+def run(kernel: n.Kernel, launch: Launch, settings: Settings | None = None) -> Outcome:
+    """Changes the launch's arrays in place. Raises `Fault`."""
+    settings = settings or Settings()
+    trace = settings.trace
+    if trace is not None and not (len(trace) == len(launch.dim) and all(map(_within, trace, launch.dim))):
+        raise ValueError(f"there is no thread {trace} to trace in a launch of {launch.dim}")
+    machine = Machine(Grid(launch.dim, kernel.block_dim), settings, body_of)
+    memories = _memories(kernel, launch, machine)
+    values = {
+        param: [column[0] for column in columns(launch.values[param.name], param.type)]
+        for param in kernel.params
+        if param.name not in memories
+    }
+    with np.errstate(all="ignore"):
+        for threads in _batches(kernel, machine):
+            machine.threads = threads
+            frame = Frame(machine, kernel, None)
+            lanes = Lanes(frame, None)
+            for param in kernel.params:
+                if memory := memories.get(param.name):
+                    frame.arrays[param] = Reference(memory, memory.shape)
+                    if memory.shadow is not None:
+                        memory.shadow.forget_running_threads()
+                else:
+                    frame.assign(param, lanes, values[param])
+            body_of(kernel)(lanes)
+            machine.shared.clear()
+    return Outcome(machine, memories)
+
+
+def _within(index: int, extent: int) -> bool:
+    return 0 <= index < extent
+
+
+def _memories(kernel: n.Kernel, launch: Launch, machine: Machine) -> dict[str, Memory]:
+    """Only an array that the kernel can write needs a shadow. Parameters that are one array have one."""
+    used = accesses(kernel)
+    written, loaded = ({id(launch.values[var.name]) for var in group} for group in (used.written, used.loaded))
+    shadows: dict[int, Shadow] = {}
+    memories = {}
+    for param in kernel.params:
+        if isinstance(type := param.type, Array):
+            array = launch.values[param.name]
+            if machine.settings.checks and id(array) in written and id(array) not in shadows:
+                size = math.prod(array.shape[: type.ndim]) * len(scalar_types(type.element))
+                shadows[id(array)] = Shadow(machine.history, size, id(array) in loaded)
+            memories[param.name] = Memory(param.name, type, array, shadows.get(id(array)))
+    return memories
+
+
+def _batches(kernel: n.Kernel, machine: Machine) -> Iterator[Data]:
+    """The numbers of the threads to run together: always whole blocks."""
+    grid, perturbation = machine.grid, machine.settings.perturbation
+    lanes = min(machine.settings.lanes, _LOCAL_BYTES // max(1, _local_bytes(kernel)))
+    count = max(1, lanes // grid.block_size)
+    order = perturbation.shuffled(grid.blocks) if perturbation and count < grid.blocks else None
+    for start in range(0, grid.blocks, count):
+        stop = min(start + count, grid.blocks)
+        if order is None:
+            yield np.arange(start * grid.block_size, stop * grid.block_size, dtype=np.int32)
+        else:
+            yield (order[start:stop, None] * grid.block_size + np.arange(grid.block_size)).ravel().astype(np.int32)
+
+
+def _local_bytes(kernel: n.Kernel) -> int:
+    if kernel not in _LOCAL_SIZES:
+        every = statements([*kernel.body, *(stmt for function in functions(kernel) for stmt in function.body)])
+        types = [stmt.var.type for stmt in every if isinstance(stmt, n.Allocate)]
+        _LOCAL_SIZES[kernel] = sum(layout(t).size for t in types if isinstance(t, Array) and t.space == "local")
+    return _LOCAL_SIZES[kernel]

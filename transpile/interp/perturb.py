@@ -1,0 +1,110 @@
+"""One of the other ways in which a target may compute: each rounding, approximation and order, drawn at random."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from transpile.interp.values import Data, bits
+from transpile.ir.types import FLOAT64, Scalar
+from transpile.ops import PRIMITIVES, numeric
+from transpile.ops.floats import FORMATS
+
+_FUSABLE: dict[str, np.ufunc] = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
+# Noise of up to this many ULPs rounds to the value or either of its neighbours, with equal odds.
+_NEIGHBOUR = 1.5
+# Their results' signs are defined by the language, and not left to the target.
+_SIGNED_ZEROS = frozenset({"min", "max", "min_nan", "max_nan", "clamp", "copysign", "abs"})
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    """Whatever is exact on the target stays exact, such as conversions and sums of small whole numbers."""
+
+    target: str
+    rng: np.random.Generator
+    # Scales every error.
+    gain: float = 1
+    # 1 or -1 makes all approximate functions err to one side, as a real implementation can.
+    bias: int = 0
+    # The odds that an operation takes WGSL's liberties: to flush subnormals, reassociate, and lose a zero's sign.
+    liberty: float = 0
+
+    def shuffled(self, count: int) -> Data:
+        return self.rng.permutation(count)
+
+    def apply(self, name: str, type: Scalar, result_type: Scalar, args: Sequence[Data]) -> Data:
+        """A primitive whose operands or result are floats."""
+        compute = numeric.implementation(name, type, result_type)
+        if name == "convert":
+            return compute(*args)
+        loose = self.liberty > 0 and self.rng.random() < self.liberty
+        if loose:
+            args = [_flushed(arg, type) for arg in args]
+        result = compute(*args)
+        if result_type is not type:
+            return result
+        if PRIMITIVES[name].rounds:
+            result = self._rounded(name, type, args, result, loose)
+        if loose and name not in _SIGNED_ZEROS:
+            result = self._either_zero(_flushed(result, type), type)
+        return result
+
+    def addend(self, operand: Data, held: Data, type: Scalar) -> Data:
+        """An atomic sum's operand, with the rounding error that it could meet in some other order."""
+        if self.liberty > 0 and self.rng.random() < self.liberty:
+            operand = _flushed(operand, type)
+        values, totals = numeric.decode(operand, type), numeric.decode(held, type)
+        size = _ulp(abs(values) + abs(totals), type) * (
+            (values != 0) & (_is_long(operand, type) | _is_long(held, type))
+        )
+        return self._moved(operand, values, _NEIGHBOUR * size * self._noise(values), type)
+
+    def _rounded(self, name: str, type: Scalar, args: Sequence[Data], result: Data, loose: bool) -> Data:
+        operands, values = [numeric.decode(arg, type) for arg in args], numeric.decode(result, type)
+        if name in _FUSABLE:
+            inexact = _is_long(result, type) if type is FLOAT64 else _FUSABLE[name](*operands) != values
+            size = _ulp(values, type) * inexact
+            if loose and name != "mul":
+                # Summed in another order, even an exact difference carries the rounding error of its operands.
+                lengthy = (_is_long(args[0], type) | _is_long(args[1], type)) & (operands[0] != 0) & (operands[1] != 0)
+                size = np.maximum(size, _ulp(np.maximum(abs(operands[0]), abs(operands[1])), type) * lengthy)
+            return self._moved(result, values, _NEIGHBOUR * size * self._noise(values), type)
+        bound = numeric.error_bound(name, self.target, type, operands, values)
+        # An error that is relative to the result leaves a zero alone.
+        bound = np.where((values == 0) & (bound < FORMATS[type].smallest_normal), 0, bound)
+        return self._moved(result, values, bound * (self.bias or self._noise(values)), type)
+
+    def _noise(self, like: Data) -> Data:
+        return self.rng.uniform(-1, 1, like.shape)
+
+    def _moved(self, data: Data, values: Data, error: Data, type: Scalar) -> Data:
+        moved = numeric.convert(values + self.gain * error, FLOAT64, type)
+        return np.where((error != 0) & np.isfinite(values), moved, data)
+
+    def _either_zero(self, data: Data, type: Scalar) -> Data:
+        codes, sign = bits(data), FORMATS[type].sign
+        if not np.count_nonzero(zero := codes & sign - 1 == 0):
+            return data
+        return np.where(zero & (self._noise(data) > 0), codes ^ sign, codes).view(data.dtype)
+
+
+def _ulp(values: Data, type: Scalar) -> Data:
+    """As `numeric.spacing`, from the exponent's bits: a perturbed run calls it for every operation."""
+    format = FORMATS[type]
+    power = (bits(values) & 0x7FF << 52).view(np.float64)
+    return np.maximum(power, format.smallest_normal) * 2.0**-format.fraction_bits
+
+
+def _is_long(data: Data, type: Scalar) -> Data:
+    """Whether a float uses the lower half of its fraction. Those that do not add up exactly, in any order."""
+    long: Data = bits(data) & (1 << (FORMATS[type].fraction_bits + 1) // 2) - 1 != 0
+    return long
+
+
+def _flushed(data: Data, type: Scalar) -> Data:
+    format, codes = FORMATS[type], bits(data)
+    subnormal = codes & format.sign - 1 < 1 << format.fraction_bits
+    return np.where(subnormal, codes & format.sign, codes).view(data.dtype)

@@ -1,0 +1,211 @@
+"""Turns the statements that have effects, but do not steer the threads, into closures."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from transpile.interp import atomics
+from transpile.interp.expressions import address_code, call_code, scalar_code, selection, value_code
+from transpile.interp.findings import Fault, Finding
+from transpile.interp.lanes import Lanes, Slot
+from transpile.interp.machine import Step
+from transpile.interp.memory import Address, Memory, Reference
+from transpile.interp.races import Shadow
+from transpile.interp.values import Value, first, number, pick, scalar_types, show, zeros
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.effects import origin
+from transpile.ir.layout import storage_dtype
+from transpile.ir.types import INT64, Scalar, Type
+
+_CONVERSION = re.compile(r"%%|%([-+ #0]*\d*(?:\.\d*)?)([a-zA-Z])")
+
+
+def effect_code(stmt: n.Stmt) -> Step:
+    match stmt:
+        case n.Assign():
+            start = origin(stmt.target)
+            return _assign(stmt, start) if isinstance(start, n.Var) else _store(stmt)
+        case n.Atomic():
+            return _atomic(stmt)
+        case n.Invoke():
+            return _invoke(stmt)
+        case n.Allocate():
+            return _allocate(stmt.var)
+        case n.Barrier():
+            return _barrier
+        case n.Check():
+            return _check(stmt)
+        case n.Print():
+            return _print(stmt)
+    raise TypeError(f"not checked IR: {stmt}")
+
+
+def set_variable(var: n.Var, lanes: Lanes, value: Value) -> None:
+    lanes.frame.assign(var, lanes, value)
+    if lanes.machine.traced is not None:
+        lanes.machine.trace(lanes, f"{var.name} = ", value, var.type)
+
+
+def _assign(stmt: n.Assign, var: n.Var) -> Step:
+    code, (start, shift) = value_code(stmt.value), selection(stmt.target)
+
+    def whole(lanes: Lanes) -> Lanes:
+        set_variable(var, lanes, code(lanes))
+        return lanes
+
+    def part(lanes: Lanes) -> Lanes:
+        new, slot = code(lanes), lanes.frame.slots.get(var)
+        value = list(zeros(var.type) if slot is None else slot.read(lanes))
+        shifts = np.asarray(0) if shift is None else shift(lanes)
+        if shifts.ndim:
+            for offset in np.unique(shifts):
+                value[start + offset] = np.where(shifts == offset, new[0], value[start + offset])
+        else:
+            value[start + int(shifts) : start + int(shifts) + len(new)] = new
+        set_variable(var, lanes, value)
+        return lanes
+
+    return whole if stmt.target is var else part
+
+
+def _store(stmt: n.Assign) -> Step:
+    code, locate = value_code(stmt.value), address_code(stmt.target)
+
+    def run(lanes: Lanes) -> Lanes:
+        value, address = code(lanes), locate(lanes)
+        address.memory.store(address, value, lanes)
+        if lanes.machine.traced is not None:
+            lanes.machine.trace(lanes, _label(address, stmt.value.type, " = "), value, stmt.value.type)
+        return lanes
+
+    return run
+
+
+def _label(address: Address, type: Type, suffix: str) -> Callable[[int], str]:
+    return lambda lane: address.memory.name_at(address, type, lane) + suffix
+
+
+def _atomic(stmt: n.Atomic) -> Step:
+    locate, codes = address_code(stmt.target), [value_code(arg) for arg in stmt.args]
+    type = scalar_types(stmt.target.type)[0]
+
+    def run(lanes: Lanes) -> Lanes:
+        address, args = locate(lanes), [code(lanes) for code in codes]
+        old = atomics.update(stmt.op, type, address, args, lanes, stmt.result is not None)
+        if lanes.machine.traced is not None:
+            lanes.machine.trace(
+                lanes, _label(address, stmt.target.type, f": atomic {stmt.op} of "), args[-1], stmt.target.type
+            )
+        if stmt.result is not None:
+            set_variable(stmt.result, lanes, old)
+        return lanes
+
+    return run
+
+
+def _invoke(stmt: n.Invoke) -> Step:
+    call = call_code(stmt)
+
+    def run(lanes: Lanes) -> Lanes:
+        value = call(lanes)
+        if stmt.result is not None:
+            set_variable(stmt.result, lanes, value)
+        return lanes
+
+    return run
+
+
+def _allocate(var: n.Var) -> Step:
+    type = build.array_type(var)
+    shape = type.shape
+    assert shape is not None
+    size, dtype = math.prod(shape), storage_dtype(type.element)
+
+    def local(lanes: Lanes) -> Lanes:
+        memory = Memory(var.name, type, np.zeros(lanes.count * size, dtype), None)
+        lanes.frame.arrays[var] = Reference(memory, shape, Slot(INT64, lanes, [np.arange(lanes.count) * size]))
+        return lanes
+
+    def shared(lanes: Lanes) -> Lanes:
+        machine = lanes.machine
+        if var not in machine.shared:
+            count = len(machine.threads) // machine.grid.block_size * size
+            shadow = Shadow(machine.history, count * len(scalar_types(type.element)), is_read=True)
+            array = np.zeros(count, dtype)
+            machine.shared[var] = Memory(var.name, type, array, shadow if machine.settings.checks else None)
+        base = machine.grid.block_of(lanes.positions) * size
+        lanes.frame.arrays[var] = Reference(machine.shared[var], shape, Slot(INT64, lanes, [base]))
+        return lanes
+
+    return shared if type.space == "shared" else local
+
+
+def _barrier(lanes: Lanes) -> Lanes:
+    machine, size = lanes.machine, lanes.machine.grid.block_size
+    if lanes.count < len(machine.threads):
+        blocks = machine.grid.block_of(lanes.positions)
+        arrived = np.bincount(blocks)[blocks]
+        if np.count_nonzero(short := arrived < size):
+            lane = first(short)
+            missing = np.setdiff1d(np.arange(size) + blocks[lane] * size, lanes.positions)[0]
+            absent = machine.grid.name(int(machine.threads[missing]))
+            what = f"waits at a barrier that {absent} misses: {arrived[lane]} of the block's {size} threads reach it"
+            help = "move the barrier out of branches and loops that differ within a block, and above any return"
+            raise machine.fault(Finding.BARRIER, lanes, lane, what, help)
+    machine.history.barrier(machine.grid.block_of(lanes.threads[::size]))
+    if machine.traced is not None:
+        machine.trace(lanes, "", [], None)
+    return lanes
+
+
+def _check(stmt: n.Check) -> Step:
+    condition, codes = scalar_code(stmt.condition), [(value_code(value), value.type) for value in stmt.values]
+    finding = Finding.EXPECTATION if stmt.kind == "expect" else Finding.ASSERTION
+
+    def run(lanes: Lanes) -> Lanes:
+        machine, failed = lanes.machine, ~condition(lanes)
+        machine.expectations += stmt.kind == "expect"
+        if np.count_nonzero(failed):
+            what = f"fails an {finding}" + (f": {stmt.message}" if stmt.message else "")
+            if codes:
+                what += f" (values: {', '.join(show(code(lanes), type, first(failed)) for code, type in codes)})"
+            found = machine.describe(finding, lanes, first(failed), what)
+            if machine.settings.checks:
+                raise Fault(found)
+            machine.warn(found)
+        return lanes
+
+    return run
+
+
+def _print(stmt: n.Print) -> Step:
+    codes, types = [scalar_code(arg) for arg in stmt.args], [build.scalar_type(arg) for arg in stmt.args]
+
+    def run(lanes: Lanes) -> Lanes:
+        args, output = [code(lanes) for code in codes], lanes.machine.settings.output
+        if output is not None:
+            for lane in range(lanes.count):
+                numbers = [(number(pick(arg, lane), type), type) for arg, type in zip(args, types, strict=True)]
+                output(_printf(stmt.format, numbers))
+        return lanes
+
+    return run
+
+
+def _printf(format: str, numbers: list[tuple[float, Scalar]]) -> str:
+    remaining = iter(numbers)
+
+    def convert(match: re.Match[str]) -> str:
+        if match[0] == "%%":
+            return "%"
+        value, type = next(remaining)
+        if match[2] in "uxXoc":
+            value = int(value) % (1 << (8 if match[2] == "c" else max(32, type.bits)))
+        return float(value).hex() if match[2] in "aA" else match[0] % value
+
+    return _CONVERSION.sub(convert, format)
