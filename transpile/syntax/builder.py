@@ -343,7 +343,7 @@ class Builder:
                     raise _mistake(part, f"the argument '{part.arg}' is given twice")
                 names.add(part.arg)
                 keywords.append(part)
-            elif keywords:
+            elif keywords and (None in names or not isinstance(part, ast.Starred)):
                 raise _mistake(part, "a positional argument follows a keyword argument", "name it, or move it forward")
             else:
                 args.append(part)

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 # A line and a column.
 Position = tuple[int, int]
 
+UNSUPPORTED = "unsupported Python"
+MISALIGNED = "this line's indentation matches no block around it"
+
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -63,6 +66,7 @@ class Lexer:
         self._fixed |= {pattern.value: name for name, pattern in patterns.items() if pattern.type == "str"}
         symbols = sorted((text for text in self._fixed if not text.isalpha()), key=len, reverse=True)
         groups = {
+            "foreign": r"(?i:[bft]r?|r[bft])['\"]",
             **{name: patterns[name].value for name in ("STRING", "NAME", "NUMBER", "AUGMENTED")},
             "symbol": "|".join(map(re.escape, symbols)),
             "newline": r"(?:#[^\n]*)?\n",
@@ -102,6 +106,9 @@ class Lexer:
                         raise too_deep(last.start, last.end)
                 elif word in ")]}":
                     _close_bracket(brackets, last)
+            elif group == "foreign":
+                message = "bytes literals are not supported" if "b" in word.lower() else "f-strings are not supported"
+                raise Mistake(start, last.end, message, "to print values, use wp.printf", UNSUPPORTED)
             elif group == "stray" or (group == "NAME" and not word.isascii()):
                 _check_characters(last)
             yield last
@@ -141,7 +148,7 @@ def _indentation(margins: list[str], margin: str, at: Position) -> Iterator[Toke
             margins.pop()
             yield Token("_DEDENT", "", at, at)
         if width != len(margins[-1].expandtabs()):
-            raise Mistake(at, at, "this line's indentation matches no block around it")
+            raise Mistake(at, at, MISALIGNED)
         consistent = len(margin) == len(margins[-1])
     if not consistent:
         raise Mistake(at, at, "this line's indentation mixes tabs and spaces", "use one or the other")

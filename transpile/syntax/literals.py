@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 
-from transpile.syntax.lexer import Mistake, Token
+from transpile.syntax.lexer import UNSUPPORTED, Mistake, Token
 
 _ESCAPE = re.compile(r"""\\(?:([0-7]{1,3})|N\{[\w -]*\}|[xuU][0-9a-fA-F]*|[\nN\\'"abfnrtv])""", re.ASCII)
 # CPython's own limit on the digits of an integer.
@@ -17,7 +17,7 @@ def number(token: Token) -> int | float:
     if len(text) > _MAX_DIGITS:
         raise Mistake(token.start, token.end, f"this number is over the limit of {_MAX_DIGITS} digits")
     if text.endswith("j"):
-        raise Mistake(token.start, token.end, "complex numbers are not supported", "use a vec2", "unsupported Python")
+        raise Mistake(token.start, token.end, "complex numbers are not supported", "use a vec2", UNSUPPORTED)
     try:
         if token.text.isascii():
             return float(text) if not text.startswith("0x") and ("." in text or "e" in text) else int(text, 0)
@@ -28,16 +28,11 @@ def number(token: Token) -> int | float:
 
 
 def string(token: Token) -> str:
-    quoted = token.text.lstrip("rRuUbBfFtT")
-    prefix = token.text[: -len(quoted)].lower()
-    if prefix not in ("", "r", "u"):
-        what = "bytes literals" if "b" in prefix else "f-strings" if "f" in prefix else f"'{prefix}' strings"
-        help = "to print values, use wp.printf"
-        raise Mistake(token.start, token.end, f"{what} are not supported", help, "unsupported Python")
+    quoted = token.text.lstrip("rRuU")
     quotes = 3 if quoted.startswith(('"""', "'''")) else 1
     text = quoted[quotes:-quotes]
     try:
-        return text if prefix == "r" else _ESCAPE.sub(_unescape, text)
+        return text if token.text[0] in "rR" else _ESCAPE.sub(_unescape, text)
     except UnicodeDecodeError as error:
         message = f"this string has a bad escape: {error.reason}"
         raise Mistake(token.start, token.end, message, "double the backslash") from None

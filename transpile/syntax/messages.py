@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from transpile.syntax.lexer import Mistake, Token
+from transpile.syntax.lexer import UNSUPPORTED, Mistake, Token
 
 _USE_A_HELPER = "write a helper function with @wp.func"
 _NO_EXCEPTIONS = "test the condition with `if`, or state it with `assert`"
@@ -36,11 +36,11 @@ _FROM_C = {"&": "for a logical and, write `and`", "|": "for a logical or, write 
 def explain(tokens: Sequence[Token], index: int, expected: set[str]) -> Mistake:
     """`tokens[index]` is where the parser stopped, and `expected` the text or name of each token that it could take."""
     token = tokens[index]
-    first = next((i for i in range(index, 0, -1) if tokens[i - 1].type.startswith("_")), 0)
+    first = next((i for i in range(index, 0, -1) if tokens[i - 1].type in _BY_TYPE), 0)
     line = tokens[first : index + 1]
     if construct := _construct(line, tokens[index + 1 :]):
         at, (name, help) = construct
-        return Mistake(at.start, at.end, f"{name} are not supported", help, "unsupported Python")
+        return Mistake(at.start, at.end, f"{name} are not supported", help, UNSUPPORTED)
     if expected == {"_INDENT"}:
         colon = tokens[index - 2]
         return Mistake(colon.start, colon.end, "an indented block must follow this ':'")

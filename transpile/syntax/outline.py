@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from transpile.errors import Diagnostic, SourceFile, Span
+from transpile.syntax.lexer import MISALIGNED
 from transpile.syntax.limits import MAX_NESTING
 from transpile.syntax.masking import UNCLOSED_QUOTE, Comment, mask
 from transpile.syntax.statement import Statement, outside_brackets
@@ -19,7 +21,7 @@ _CLAUSES = frozenset({"def", "class", "if", "elif", "else", "try", "except", "fi
 
 
 class Outline(NamedTuple):
-    """`comments` are by line. `errors` are the brackets and quotes that do not pair, anywhere in the file."""
+    """`comments` are by line. `errors` are faults in the structure of the file, such as a bracket left open."""
 
     statements: list[Statement]
     comments: dict[int, Comment]
@@ -30,46 +32,98 @@ def scan(source: SourceFile) -> Outline:
     """Never raises. A statement that is not valid Python does so when it is parsed, and spares the others."""
     masked, comments = mask("\n".join(source.lines) + "\n")
     outline = Outline([], comments, [])
-    # The blocks that are open: each one's indentation, the statement that heads it, and where its statements go.
-    blocks: list[tuple[int, Statement | None, list[Statement]]] = [(-1, None, outline.statements)]
-    decorators: list[Statement] = []
-    last_line = 0
-    for line, end_line, code in _logical_lines(source, masked, outline.errors):
-        lead = _LEAD.match(code)
-        assert lead
-        margin, word = lead[1], lead[2] if lead[3] is None else lead[3]
-        indent = len(margin.rpartition("\f")[2].expandtabs())
-        while indent <= blocks[-1][0]:
-            _close(blocks.pop()[1], last_line)
-        _, parent, siblings = blocks[-1]
-        start = len(margin)
-        if word == "@":
-            decorators.append(Statement(source, line, start, code[start:], word))
-            continue
-        last_line = end_line
-        if word in _CLAUSES or code[-1] == ":" or (word == "case" and parent and parent.word == "match"):
-            end = len(code) if code[-1] == ":" else _end_of_header(code)
-            clause = Statement(source, line, start, code[start:end], word, opens_block=True)
-            if decorators and word in ("def", "class"):
-                clause.decorate(decorators)
-            clause.body += _simple_statements(source, line, code, end)
-            siblings.append(clause)
-            if len(blocks) <= MAX_NESTING:
-                blocks.append((indent, clause, clause.body))
-        elif ";" in code:
-            siblings += _simple_statements(source, line, code, start)
-        else:
-            siblings.append(Statement(source, line, start, code[start:], word))
-        if decorators:
-            decorators = []
-    for _, head, _ in blocks:
-        _close(head, last_line)
+    nester = _Nester(source, outline)
+    for line, code in _logical_lines(source, masked, outline.errors):
+        nester.add(line, code)
+    nester.finish()
     return outline
 
 
-def _close(head: Statement | None, last_line: int) -> None:
-    if head:
-        head.last_line = last_line
+@dataclass(slots=True)
+class _Block:
+    """`indent` is that of the line that heads it, and `inner` that of the first line in it."""
+
+    head: Statement | None
+    statements: list[Statement]
+    indent: int
+    inner: int | None = None
+
+
+class _Nester:
+    """Puts each logical line in the block that its indentation says."""
+
+    def __init__(self, source: SourceFile, outline: Outline) -> None:
+        self._source = source
+        self._errors = outline.errors
+        self._blocks = [_Block(None, outline.statements, -1, 0)]
+        self._decorators: list[Statement] = []
+        self._last_line = 0
+        # The latest definition and its indentation, until a block of another kind starts beside it.
+        self._definition: tuple[Statement, int] | None = None
+
+    def add(self, line: int, code: str) -> None:
+        lead = _LEAD.match(code)
+        assert lead
+        margin, word = lead[1], lead[2] if lead[3] is None else lead[3]
+        start = len(margin)
+        indent = len(margin.rpartition("\f")[2].expandtabs())
+        if indent <= self._blocks[-1].indent:
+            self._close_blocks(indent)
+        block = self._blocks[-1]
+        if block.inner is None:
+            block.inner = indent
+        elif indent != block.inner and len(self._blocks) <= MAX_NESTING:
+            self._misaligned(line, start)
+        self._last_line = line + code.count("\n")
+        if word == "@":
+            self._decorators.append(Statement(self._source, line, start, code[start:], word))
+            return
+        if word in _CLAUSES or code[-1] == ":" or (word == "case" and block.head and block.head.word == "match"):
+            self._open_block(line, code, start, word, indent)
+        elif ";" in code:
+            block.statements += _simple_statements(self._source, line, code, start)
+        else:
+            block.statements.append(Statement(self._source, line, start, code[start:], word))
+        if self._decorators:
+            self._drop_decorators()
+
+    def finish(self) -> None:
+        self._close_blocks(0)
+        if self._decorators:
+            self._drop_decorators()
+
+    def _open_block(self, line: int, code: str, start: int, word: str, indent: int) -> None:
+        end = len(code) if code[-1] == ":" else _end_of_header(code)
+        clause = Statement(self._source, line, start, code[start:end], word, opens_block=True)
+        clause.body += _simple_statements(self._source, line, code, end)
+        if word in ("def", "class"):
+            self._definition = clause, indent
+            if self._decorators:
+                clause.decorate(self._decorators)
+                self._decorators = []
+        elif self._definition and indent <= self._definition[1]:
+            self._definition = None
+        self._blocks[-1].statements.append(clause)
+        if len(self._blocks) <= MAX_NESTING:
+            self._blocks.append(_Block(clause, clause.body, indent))
+
+    def _close_blocks(self, indent: int) -> None:
+        while indent <= self._blocks[-1].indent:
+            if head := self._blocks.pop().head:
+                head.last_line = self._last_line
+
+    def _misaligned(self, line: int, column: int) -> None:
+        error = Diagnostic(Span(self._source, line, column), MISALIGNED, reason="syntax error")
+        if not self._errors or self._errors[-1].message != MISALIGNED:
+            self._errors.append(error)
+        # A line that slipped to the left may have cut a definition short, and what is left of it would parse.
+        if self._definition and all(block.head is not self._definition[0] for block in self._blocks):
+            self._definition[0].fault = self._definition[0].fault or error
+
+    def _drop_decorators(self) -> None:
+        message = "no function or class follows this decorator"
+        self._errors.append(Diagnostic(self._decorators[-1].span, message, reason="syntax error"))
+        self._decorators = []
 
 
 def _end_of_header(code: str) -> int:
@@ -89,8 +143,8 @@ def _simple_statements(source: SourceFile, line: int, code: str, start: int) -> 
         yield Statement(source, line, part.start() - line_start, part[0].rstrip(), part[1])
 
 
-def _logical_lines(source: SourceFile, masked: str, errors: list[Diagnostic]) -> Iterator[tuple[int, int, str]]:
-    """The first line, last line and text of each run of lines that brackets or backslashes join."""
+def _logical_lines(source: SourceFile, masked: str, errors: list[Diagnostic]) -> Iterator[tuple[int, str]]:
+    """The first line and the text of each run of lines that brackets or backslashes join."""
     rows = masked.split("\n")
     # The change of depth on each line.
     steps = [row.count("(") - row.count(")") for row in masked.translate(_ONE_KIND_OF_BRACKET).split("\n")]
@@ -115,7 +169,7 @@ def _logical_lines(source: SourceFile, masked: str, errors: list[Diagnostic]) ->
         if depth or (any_unclosed_quote and UNCLOSED_QUOTE in code):
             errors.append(_unpaired(source, first + 1, code))
         if code:
-            yield first + 1, first + 1 + code.count("\n"), code
+            yield first + 1, code
         first = end
 
 

@@ -23,8 +23,6 @@ def read(path: str | os.PathLike[str], builtin: bool = False) -> SourceFile:
         raise _unreadable(name, f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB", "split it into modules")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise _unreadable(name, "the file is saved as UTF-16, which Python does not read", _SAVE_AS_UTF8)
-    if b"\0" in data:
-        raise _unreadable(name, "the file holds null bytes: it is binary, or UTF-16", _SAVE_AS_UTF8)
     try:
         text = decode_source(data)
     except UnicodeDecodeError as error:
@@ -36,6 +34,8 @@ def read(path: str | os.PathLike[str], builtin: bool = False) -> SourceFile:
 
 
 def from_text(text: str, path: str = "<text>", builtin: bool = False) -> SourceFile:
+    if "\0" in text:
+        raise _unreadable(path, "the file holds null bytes: it is binary, or UTF-16", _SAVE_AS_UTF8)
     # Not `splitlines`, which also breaks at form feeds and at Unicode's separators.
     return SourceFile(path, text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), builtin)
 

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from transpile.errors import SourceFile, Span
+from transpile.errors import CompileError, Diagnostic, SourceFile, Span
 from transpile.syntax.lexer import identifier
+from transpile.syntax.limits import MAX_NESTING
 from transpile.syntax.parser import parse_statement
 
 # Anything beyond ASCII counts as a letter: outside strings and comments, it can be nothing else.
@@ -18,6 +19,7 @@ _DOTTED = re.compile(rf"{_WORD}(?:\s*\.\s*{_WORD})*+")
 _BRACKET = re.compile(r"[][(){}]")
 _PLAIN_ASSIGNMENT = re.compile(rf"({_WORD})\s*=[^=]*\Z")
 _ASSIGNS = re.compile(r"(?P<augmented>(?:[-+*/%@&|^]|<<|>>)=)|[=!<>:]=|(?P<mark>[=:]|\blambda\b)")
+_TYPE_ALIAS = re.compile(rf"type\s+({_WORD})")
 _WALRUS = re.compile(rf"(?<![\w.])({_WORD})\s*:=")
 _KINDS = {
     **{word: word for word in ("def", "class", "if", "elif", "else", "try", "except", "finally", "with", "for")},
@@ -39,6 +41,7 @@ class Statement:
         self.word = word
         self.body: list[Statement] = []
         self.decorators: tuple[str, ...] = ()
+        self.fault: Diagnostic | None = None
         self.first_line = self._line = line
         self.last_line = line + code.count("\n")
         self._column = column
@@ -78,7 +81,7 @@ class Statement:
     @property
     def changes(self) -> tuple[str, ...]:
         """What it changes a part of: "X.a" for `X.a = 1`, and "X" for `X[0] = 1`."""
-        return tuple(identifier(path) for path, whole in self._targets if not whole)
+        return tuple(path for path, whole in self._targets if not whole)
 
     @property
     def callee(self) -> str:
@@ -100,6 +103,8 @@ class Statement:
 
     def parse(self) -> ast.stmt:
         """The whole statement, with its decorators and its body. Raises CompileError."""
+        if self.fault:
+            raise CompileError(self.fault)
         return self._tree
 
     def header(self) -> ast.stmt:
@@ -119,7 +124,7 @@ class Statement:
 
     def _text(self, at: Span) -> str:
         rows = list(self.source.lines[at.line - 1 : at.end_line])
-        rows[-1] = rows[-1][: at.end_column] if "\0" not in self._code else rows[-1]
+        rows[-1] = rows[-1][: at.end_column]
         rows[0] = rows[0][at.column :]
         return "\n".join(rows)
 
@@ -151,10 +156,12 @@ class Statement:
         kind = self.kind
         if kind in ("assign", "augassign"):
             texts = self._assignment[1]
+            if self.word == "type" and (alias := _TYPE_ALIAS.match(self._code)):
+                texts = [alias[1]]
         elif kind == "for":
             texts = re.split(r"\bin\b", self._after_keyword, maxsplit=1)[:1]
         elif kind in ("with", "except"):
-            texts = re.findall(r"\bas\b\s*([(\[][^])]*|[^,:]*)", self._code)
+            texts = re.findall(r"\bas\b\s*([(\[][^])]*.|[^,:)]*)", self._code)
         else:
             texts = [self._after_keyword] if kind == "del" else []
         return [target for text in texts for target in _targets_in(text)]
@@ -194,19 +201,11 @@ def _dotted_at(code: str) -> str:
     return identifier("".join(found[0].split())) if found else ""
 
 
-def _targets_in(text: str) -> Iterator[tuple[str, bool]]:
+def _targets_in(text: str, depth: int = 0) -> Iterator[tuple[str, bool]]:
     """Each target's dotted name, and whether it is a name alone, in a list such as `a, (b, c.d), e[i]`."""
-    position = 0
-    while found := _DOTTED.search(text, position):
-        path, position = "".join(found[0].split()), found.end()
-        whole, depth = "." not in path, 0
-        for mark in re.compile(r"[][(),]").finditer(text, position):
-            if not depth and mark[0] in ",)]":
-                break
-            depth += (mark[0] in "([") - (mark[0] in ")]")
-            whole, position = False, mark.end()
-        else:
-            position = len(text)
-        if not whole and (comma := text.find(",", position)) >= 0:
-            position = comma
-        yield path, whole
+    for item in re.finditer(r"[^,\s*\\](?:[^,]*[^,\s\\])?", outside_brackets(text)):
+        target = text[item.start() : item.end()]
+        if re.fullmatch(r"[(\[] *[)\]]", item[0]):
+            yield from _targets_in(target[1:-1], depth + 1) if depth < MAX_NESTING else ()
+        elif path := _dotted_at(target.lstrip("( ")):
+            yield path, bool(_NAME.fullmatch(target))
