@@ -13,6 +13,7 @@ class Nvrtc(rtc.Compiler):
     suffix = ".cubin"
     default_arch = "sm_90"
     arch_pattern = r"sm_\d+[a-z]?"
+    parallel_flags = ("--split-compile=0",)
 
     def __init__(self, library: str, headers: str) -> None:
         super().__init__(library)

@@ -19,6 +19,9 @@ from transpile.toolchains import Missing, hiprtc, install_extra, nvrtc, rtc
 if TYPE_CHECKING:
     from transpile.backends.gpu.program import GpuProgram
 
+# A file with this many kernels is compiled on every core.
+_PARALLEL_FROM = 8
+
 
 class GpuBackend(Backend):
     """What the two have in common."""
@@ -74,9 +77,11 @@ class GpuBackend(Backend):
                 arch = self.arch(self._properties())
             except Missing:
                 arch = compiler.default_arch
-        flags = dict.fromkeys(flag for entry in source.entries.values() for flag in entry["flags"])
+        flags = list(dict.fromkeys(flag for entry in source.entries.values() for flag in entry["flags"]))
+        if len(source.entries) >= _PARALLEL_FROM:
+            flags += compiler.parallel_flags
         try:
-            compiled = compiler.compile(source.text, arch, list(flags))
+            compiled = compiler.compile(source.text, arch, flags)
         except rtc.Rejected as rejected:
             raise _located(rejected, source) from rejected
         return Binary(compiled.data, compiler.suffix, arch, compiled.registers)

@@ -1,0 +1,73 @@
+"""The command line. A command's module is imported only when that command runs."""
+
+import pkgutil
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import click
+
+from transpile.cli import console
+
+_COMMANDS = ("check", "emit", "compile", "run", "verify", "bench", "doctor", "setup", "conformance")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return pkgutil.resolve_name(f"{__name__}.{cmd_name}:{cmd_name}") if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _errors_as_messages(), _termination_as_exit(), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            result = super().invoke(ctx)
+            sys.stdout.flush()  # A full disk is then an error of ours, not one at Python's exit.
+            return result
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="transpile")
+def main() -> None:
+    """Write a GPU kernel once, in Python; get CUDA, HIP and WGSL, compiled and verified."""
+
+
+@contextmanager
+def _errors_as_messages() -> Iterator[None]:
+    """Gives each kind of failure its exit status. Nothing ends in a traceback."""
+    try:
+        yield
+    except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        raise
+    except KeyboardInterrupt:
+        _exit(128 + signal.SIGINT, "interrupted")
+    except Exception as error:
+        _exit(*console.explain(error))
+
+
+@contextmanager
+def _termination_as_exit() -> Iterator[None]:
+    """Lets `kill` unwind the stack as Ctrl-C does, which removes drafts and stops children."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    console.note(message)
+    sys.exit(status)
+
+
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    text = str(message)
+    console.note(text if ": warning: " in text else f"warning: {text}")
