@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 
 from transpile.ir import nodes as n
 from transpile.ir.types import BOOL, FLOAT32, INT32
-from transpile.ir.walk import functions
+from transpile.ir.walk import routines
 
 
 def dump(routine: n.Routine) -> str:
     """A routine, after the functions that it reaches. Things that share a name are told apart by `'`s."""
     names = _Names()
-    return "\n\n".join("\n".join(_Dumper(names).routine(each)) for each in (*functions(routine), routine)) + "\n"
+    return "\n\n".join("\n".join(_Dumper(names).routine(each)) for each in routines(routine)) + "\n"
 
 
 class _Names:
@@ -29,8 +29,8 @@ class _Names:
 
 
 class _Dumper:
-    def __init__(self, routines: _Names) -> None:
-        self._routines = routines
+    def __init__(self, names: _Names) -> None:
+        self._routines = names
         self._vars = _Names()
 
     def routine(self, routine: n.Routine) -> Iterator[str]:

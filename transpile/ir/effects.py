@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from transpile.ir import nodes as n
 from transpile.ir.types import Array
-from transpile.ir.walk import children, functions, operands, statements
+from transpile.ir.walk import children, operands, routines, statements
 
 
 def origin(place: n.Expr) -> n.Expr:
@@ -139,7 +139,7 @@ def has_effects(function: n.Function) -> bool:
     written = accesses(function).written
     if not written or not written.isdisjoint(function.params):
         return bool(written)
-    bodies = (routine.body for routine in (function, *functions(function)))
+    bodies = (routine.body for routine in routines(function))
     return not written <= {stmt.var for body in bodies for stmt in statements(body) if isinstance(stmt, n.Allocate)}
 
 

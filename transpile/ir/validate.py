@@ -8,7 +8,7 @@ from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import origin
 from transpile.ir.types import BOOL, INT32, Array, Matrix, Scalar, Struct, Type, Vector, holds_arrays, leaves
-from transpile.ir.walk import blocks, functions, operands, subexpressions
+from transpile.ir.walk import blocks, operands, routines, subexpressions
 
 
 class InvalidIR(Exception):
@@ -20,7 +20,7 @@ def validate(kernel: n.Kernel) -> None:
     declared = [leaf for name, type in kernel.signature for leaf in leaves(name, type)]
     if declared != [(param.name, param.type) for param in kernel.params]:
         raise InvalidIR(f"{kernel.span}: the parameters are not the leaves of the signature")
-    for routine in (*functions(kernel), kernel):
+    for routine in routines(kernel):
         _block(routine.body, routine, in_loop=False)
 
 

@@ -104,8 +104,8 @@ def calls(block: Iterable[n.Stmt]) -> Iterator[n.Call | n.Invoke]:
             yield stmt
 
 
-def functions(*routines: n.Routine) -> list[n.Function]:
-    """Every function that the routines reach, once, each after all that it calls."""
+def functions(*roots: n.Routine) -> list[n.Function]:
+    """Every function that the roots reach, once, each after all that it calls."""
     found: dict[n.Function, None] = {}
 
     def visit(routine: n.Routine) -> None:
@@ -114,9 +114,14 @@ def functions(*routines: n.Routine) -> list[n.Function]:
                 visit(call.function)
                 found[call.function] = None
 
-    for routine in routines:
-        visit(routine)
+    for root in roots:
+        visit(root)
     return list(found)
+
+
+def routines(*roots: n.Routine) -> list[n.Routine]:
+    """The functions that the roots reach, then the roots."""
+    return [*functions(*roots), *roots]
 
 
 class Rewriter:

@@ -90,12 +90,13 @@ def _plain(stmt: n.Atomic) -> Iterator[n.Stmt]:
         is_operand = any(expr is result for expr in subexpressions(stmt.target, *stmt.args))
         old = n.Var("old", result.type) if is_operand else result
         yield n.Assign(old, stmt.target, stmt.span)
-    yield n.Assign(stmt.target, _updated(stmt.op, old, stmt.args), stmt.span)
+    yield n.Assign(stmt.target, updated(stmt.op, old, stmt.args), stmt.span)
     if result and old is not result:
         yield n.Assign(result, old, stmt.span)
 
 
-def _updated(op: n.AtomicOp, old: n.Expr, args: tuple[n.Expr, ...]) -> n.Expr:
+def updated(op: n.AtomicOp, old: n.Expr, args: tuple[n.Expr, ...]) -> n.Expr:
+    """The value that an atomic leaves, given the one that it found."""
     if op == "exch":
         return args[0]
     if op == "cas":
