@@ -1,0 +1,100 @@
+"""WGSL's scalar passes, and its spelling of what they leave."""
+
+from __future__ import annotations
+
+import math
+
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir import types as t
+from transpile.lower.scalars.base import Pass, Settings, bitcast, make, shift_count, source_type, spelled
+from transpile.lower.scalars.constants import Fold
+from transpile.lower.scalars.conversions import RouteConversions
+from transpile.lower.scalars.emulated_floats import EmulateFloats
+from transpile.lower.scalars.literals import float_digits, integer_digits
+from transpile.lower.scalars.narrow_integers import EmulateNarrowIntegers
+from transpile.lower.scalars.simplify import Simplify
+from transpile.lower.scalars.wide_integers import EmulateWideIntegers
+from transpile.lower.scalars.widen import WidenWgsl
+from transpile.ops import PRIMITIVES
+from transpile.ops.exact import to_bits
+from transpile.ops.floats import FORMATS
+
+TYPE_NAMES = {t.BOOL: "bool", t.INT32: "i32", t.UINT32: "u32", t.FLOAT16: "f16", t.FLOAT32: "f32"}
+_SUFFIXES = {t.INT32: "i", t.UINT32: "u", t.FLOAT16: "h", t.FLOAT32: "f"}
+_INTEGER_SPELLINGS = {"mod": "%", "min": "min", "max": "max"}
+
+
+def legalize(kernel: n.Kernel, settings: Settings) -> n.Kernel:
+    simple = kernel = Simplify.of(Settings()).run(kernel)
+    # Each of these may bring in the types that those after it remove.
+    kernel = RouteConversions.of(Settings()).run(kernel)
+    kernel = WidenWgsl.of(settings).run(kernel)
+    kernel = EmulateFloats(settings.emulate_half).run(kernel)
+    kernel = EmulateWideIntegers().run(kernel)
+    kernel = EmulateNarrowIntegers().run(kernel)
+    if kernel is not simple:
+        kernel = Fold.of(Settings()).run(kernel)
+    return _Spell.of(settings).run(kernel)
+
+
+def literal(const: n.Const) -> str:
+    """A constant that `legalize` left."""
+    type = const.type
+    if type is t.BOOL:
+        return str(const.value).lower()
+    if type is t.INT32 and const.value == type.limits[0]:
+        return f"i32({const.value})"
+    digits = integer_digits(int(const.value), type) if type.is_integer else float_digits(const.value, type)
+    return digits + _SUFFIXES[type]
+
+
+class _Spell(Pass):
+    def expr(self, expr: n.Expr) -> n.Expr:
+        if isinstance(expr, n.Const) and expr.type.is_float and not _has_literal(expr.value):
+            single = self._native("tp_float", t.FLOAT32, build.const(to_bits(expr.value, t.FLOAT32), t.UINT32))
+            return single if expr.type is t.FLOAT32 else self._native("f16", t.FLOAT16, single)
+        return self._op(expr) if isinstance(expr, n.Op) else super().expr(expr)
+
+    def _native(self, text: str, type: t.Scalar, *args: n.Expr) -> n.Expr:
+        return spelled("wgsl", text, self.exprs(args), type)
+
+    def _op(self, op: n.Op) -> n.Expr:
+        source, primitive = source_type(op), PRIMITIVES[op.name]
+        match op.name, op.args:
+            case "select", (condition, a, b):
+                return self._native("select", op.type, b, a, condition)
+            case "convert", (x,):
+                return self._convert(x, source, op.type)
+            case "bitcast", (x,):
+                # A constant that was not folded is a NaN, which Chrome would reject.
+                name = "tp_float" if isinstance(x, n.Const) else f"bitcast<{TYPE_NAMES[op.type]}>"
+                return self._native(name, op.type, x)
+            case "shl" | "shr", (x, count):
+                return self._native(primitive.wgsl, op.type, x, shift_count(count, 32))
+            case "neg", (x,) if source is t.UINT32:
+                return self.expr(make("sub", 0, x))
+            case "mod", _ if source is t.INT32:
+                return self._native("tp_remainder", op.type, *op.args)
+            case "div", (a, n.Const(0) as zero):
+                # Mesa drops a store of a quotient by a literal zero.
+                return self.expr(make("mul", a, math.copysign(math.inf, zero.value)))
+            case "ne", _ if source.is_float and not self.settings.fast_math:
+                # `!=` is false for a NaN on some drivers.
+                return self.expr(make("not", make("eq", *op.args)))
+            case name, _ if source.is_integer:
+                return self._native(_INTEGER_SPELLINGS.get(name, primitive.wgsl), op.type, *op.args)
+        return self._native((self.settings.fast_math and primitive.fast_wgsl) or primitive.wgsl, op.type, *op.args)
+
+    def _convert(self, x: n.Expr, source: t.Scalar, result: t.Scalar) -> n.Expr:
+        name = TYPE_NAMES[result]
+        if source is t.FLOAT32 and result is t.BOOL:
+            # By its bits, since a comparison may flush a subnormal.
+            return self.expr(make("ne", make("shl", bitcast(x, t.UINT32), 1), 0))
+        saturates = source.is_float and result.is_integer and not self.settings.fast_math
+        return self._native(f"tp_to_{name}" if saturates else name, result, x)
+
+
+def _has_literal(value: float) -> bool:
+    """Chrome rejects a constant infinity or NaN, and may flush a float32 subnormal."""
+    return value == 0 or FORMATS[t.FLOAT32].smallest_normal <= abs(value) < math.inf

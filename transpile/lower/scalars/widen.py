@@ -1,0 +1,59 @@
+"""Does in float32 whatever the target cannot do on its own 16-bit floats."""
+
+from __future__ import annotations
+
+from transpile.ir import nodes as n
+from transpile.ir import types as t
+from transpile.lower.scalars.base import Pass, convert, make, scalars_used, source_type, spelled
+from transpile.lower.scalars.simplify import prelude
+from transpile.ops import PRIMITIVES
+
+_ARITHMETIC = {"add", "sub", "mul", "neg", "select", "convert", "bitcast"}
+_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
+
+
+class Widen(Pass):
+    """For CUDA and HIP. Their half division is not correctly rounded, so it is not used."""
+
+    native = {t.FLOAT16: _ARITHMETIC | _COMPARISONS, t.BFLOAT16: _ARITHMETIC}  # noqa: RUF012
+
+    def concerns(self, routine: n.Routine) -> bool:
+        return not scalars_used(routine).isdisjoint(self.native)
+
+    def expr(self, expr: n.Expr) -> n.Expr:
+        if isinstance(expr, n.Op) and self._is_missing(expr):
+            single = self._in_single(expr)
+            return single if expr.type is t.BOOL else convert(single, expr.type)
+        return super().expr(expr)
+
+    def _is_missing(self, op: n.Op) -> bool:
+        source = source_type(op)
+        return source in self.native and op.name not in self.native[source]
+
+    def _in_single(self, op: n.Op) -> n.Expr:
+        return make(op.name, *map(self._operand, op.args))
+
+    def _operand(self, x: n.Expr) -> n.Expr:
+        if isinstance(x, n.Op) and self._is_missing(x) and not PRIMITIVES[x.name].rounds:
+            return self._in_single(x)
+        return convert(self.expr(x), t.FLOAT32)
+
+
+class WidenWgsl(Widen):
+    """For `enable f16`."""
+
+    native = {t.FLOAT16: _ARITHMETIC | _COMPARISONS | {"div", "abs", "floor", "ceil", "trunc", "rint"}}  # noqa: RUF012
+
+    def concerns(self, routine: n.Routine) -> bool:
+        return not self.settings.emulate_half and super().concerns(routine)
+
+    def expr(self, expr: n.Expr) -> n.Expr:
+        match expr:
+            case n.Op("convert", (x,), t.FLOAT16):
+                # `f16(x)` may round either way, or not at all. It must find nothing left to round.
+                return convert(prelude("_round_to_half", self.expr(x)), t.FLOAT16)
+            case n.Op("bitcast", (code,), t.FLOAT16):
+                return spelled("wgsl", "tp_half", (convert(self.expr(code), t.UINT32),), t.FLOAT16)
+            case n.Op("bitcast", (x,)) if x.type is t.FLOAT16:
+                return convert(spelled("wgsl", "tp_half_bits", (self.expr(x),), t.UINT32), t.UINT16)
+        return super().expr(expr)
