@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from transpile import check
 from transpile.api.kernel import Kernel
+from transpile.errors import Span
 
 StrPath = str | os.PathLike[str]
 
@@ -32,6 +33,16 @@ class Module:
     def names(self) -> list[str]:
         """Every kernel that the file declares, in order, refused ones included. A nested kernel's name is dotted."""
         return list(self._unit.declarations)
+
+    @property
+    def declarations(self) -> Mapping[str, Span]:
+        """Where each kernel is declared."""
+        return self._unit.declarations
+
+    @property
+    def files(self) -> list[str]:
+        """This file, and those that its kernels have so far needed to import."""
+        return list(self._unit.files)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)

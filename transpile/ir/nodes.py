@@ -360,8 +360,16 @@ class Function:
 
         return has_effects(self)
 
+    def __getstate__(self) -> dict[str, object]:
+        # `gradient` holds on to the whole checker, which cannot go to another process.
+        return vars(self) | {"gradient": self.gradient and _gradient_left_behind}
+
     def __repr__(self) -> str:
         return f"<function {self.name}>"
+
+
+def _gradient_left_behind() -> Function:
+    raise RuntimeError("differentiate a kernel before sending it to another process")
 
 
 class Derivation(NamedTuple):
