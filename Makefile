@@ -13,7 +13,7 @@ PIP = $(PY) -m pip install --quiet --disable-pip-version-check --retries 1
 # $(call optional,COMMAND,WHAT IS LOST): goes on if the command fails, except in CI.
 optional = $(1) || { echo "missing: $(2)" >&2; test -z "$(CI)"; }
 
-.PHONY: demo test test-gpu lint toolchains test-tools clean
+.PHONY: demo test test-gpu lint conformance toolchains test-tools clean
 
 demo: toolchains
 	@$(PY) -m transpile doctor
@@ -30,6 +30,9 @@ lint: $(VENV)/.has-lint
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
 	$(BIN)/lint-imports
+
+conformance: toolchains test-tools
+	$(PY) tests/conformance.py
 
 toolchains: $(VENV)/.has-transpile
 	@$(call optional,$(MAKE) -s $(VENV)/.has-wgsl,wgpu; WGSL is emitted but not run)

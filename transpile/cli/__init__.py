@@ -13,7 +13,7 @@ import click
 
 from transpile.cli import console
 
-_COMMANDS = ("check", "emit", "compile", "run", "verify", "bench", "doctor", "setup", "conformance")
+_COMMANDS = ("check", "emit", "compile", "run", "verify", "bench", "doctor", "setup")
 
 
 class _Commands(click.Group):

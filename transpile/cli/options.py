@@ -127,6 +127,15 @@ _SELECTING = (
     ),
 )
 selection = _grouped("selection", _selection, [click.argument("file", type=FILE), *_SELECTING])
+# One file or folder, for a command that has other arguments.
+files = _grouped(
+    "selections",
+    _selections,
+    [
+        click.argument("paths", metavar="PATH", type=click.Path(exists=True), callback=lambda ctx, param, path: [path]),
+        *_SELECTING,
+    ],
+)
 selections = _grouped(
     "selections",
     _selections,

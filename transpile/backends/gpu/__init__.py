@@ -87,15 +87,19 @@ class GpuBackend(Backend):
         return Binary(compiled.data, compiler.suffix, arch, compiled.registers)
 
     def load(self, kernels: Sequence[Kernel], sources: Sequence[Source]) -> GpuProgram:
-        """The program belongs to the device that is current now."""
         from transpile.backends.gpu.program import GpuProgram
 
-        cupy, arch = self.cupy(), self.arch(self._properties())
+        return GpuProgram(self.cupy(), sources, self._load_module)
+
+    def _load_module(self, source: Source) -> Any:
+        cupy = self.cupy()
+        module = cupy.cuda.Module()
         try:
-            return GpuProgram(cupy, [(source, self.compile(source, arch).data) for source in sources])
+            module.load(self.compile(source).data)
         except (rtc.UnknownArchitecture, cupy.cuda.driver.CUDADriverError) as error:
             compiler = self.compiler().description
             raise Missing(f"{compiler} does not suit this GPU or its driver: {error}") from error
+        return module
 
     def _properties(self) -> dict[str, Any]:
         runtime = self.cupy().cuda.runtime

@@ -6,7 +6,7 @@ The code is ours rather than that of `cupy.RawModule`, which compiles with subno
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -30,17 +30,25 @@ class DeviceArray(NamedTuple):
 
 
 class GpuProgram(Program):
-    def __init__(self, cupy: Any, binaries: Sequence[tuple[Source, bytes]]) -> None:
+    """It runs on whichever device is current. `load` makes a CuPy module of a source for that device."""
+
+    def __init__(self, cupy: Any, sources: Sequence[Source], load: Callable[[Source], Any]) -> None:
         self._cuda = cupy.cuda
-        self._loaded: dict[str, tuple[Any, Entry]] = {}
-        for source, data in binaries:
-            module = cupy.cuda.Module()
-            module.load(data)
-            self._loaded |= {name: (module, entry) for name, entry in source.entries.items()}
+        self._sources = sources
+        self._load = load
+        self._by_device: dict[int, dict[str, tuple[Any, Entry]]] = {}
+        self._loaded()
+
+    def _loaded(self) -> dict[str, tuple[Any, Entry]]:
+        device = self._cuda.runtime.getDevice()
+        if device not in self._by_device:
+            modules = [(self._load(source), source.entries) for source in self._sources]
+            self._by_device[device] = {name: (module, entries[name]) for module, entries in modules for name in entries}
+        return self._by_device[device]
 
     def prepare(self, kernel: Kernel, dim: Sequence[int], values: Mapping[str, Any]) -> Call:
         """`values` is like a `Launch`'s, but with a `DeviceArray` for each array."""
-        return Call(self._cuda, kernel, *self._loaded[kernel.name], dim, values)
+        return Call(self._cuda, kernel, *self._loaded()[kernel.name], dim, values)
 
     def launch(self, kernel: Kernel, launch: Launch) -> None:
         used = accesses(kernel)
@@ -70,6 +78,7 @@ class GpuProgram(Program):
         values: dict[str, Any] = dict(launch.values)
         memory: dict[int, Any] = {}
         try:
+            runtime.setDevice(runtime.getDevice())  # This gives a new thread its context.
             for name in (param.name for param in kernel.params if isinstance(param.type, Array)):
                 host = launch.values[name]
                 if id(host) not in memory:

@@ -1,0 +1,104 @@
+"""`--host python`: one module that holds the CUDA and HIP source, and launches it with CuPy alone."""
+
+import keyword
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from transpile import templating
+from transpile.hosts.base import Bundle, Host
+from transpile.targets.names import Namer, identifier
+
+Json = Mapping[str, Any]
+
+# What a launcher needs of a kernel's description, and of its entry for a target.
+_KERNEL_KEYS = ("rank", "block_dim", "same_as")
+_ENTRY_KEYS = ("entry_point", "threads", "block", "wide", "status")
+
+
+class PythonHost(Host):
+    name = "python"
+    targets = ("cuda", "hip")
+
+    def emit(self, bundle: Bundle) -> dict[str, str]:
+        sources = {target: bundle.sources[target][0] for target in self.targets if target in bundle.sources}
+        every = bundle.manifest["kernels"].items()
+        kernels = {name: kernel for name, kernel in every if any(target in kernel["targets"] for target in sources)}
+        runtime = templating.render("host/python/runtime.j2", limits=bundle.manifest["limits"])
+        # A kernel called `max` must not hide the builtin from the code that launches it.
+        called = re.findall(r"(?<![\w.\"'])([A-Za-z]\w*)[(.]", runtime)
+        scope = Namer({*keyword.kwlist, *called, "int", "tuple", "list", "reversed"})
+        functions = [_function(name, kernel, scope) for name, kernel in kernels.items()]
+        types = _Dtypes(scope)
+        tables = {name: _table(kernel, sources, types) for name, kernel in kernels.items()}
+        module = templating.render(
+            "host/python/module.j2",
+            runtime=runtime,
+            structs=types.structs.items(),
+            functions=functions,
+            tables={repr(name): table for name, table in tables.items()},
+            sources={target: _text(source.text) for target, source in sources.items()},
+            flags={target: next(iter(source.entries.values()))["flags"] for target, source in sources.items()},
+        )
+        return {f"{identifier(bundle.stem).rstrip('_')}_cupy.py": module}
+
+
+class _Dtypes:
+    """Python expressions for NumPy dtypes. `structs` has the name of each struct's, by its definition."""
+
+    def __init__(self, scope: Namer) -> None:
+        self._scope = scope
+        self.structs: dict[tuple[str, str], str] = {}
+
+    def of(self, type: Json) -> str:
+        if type["kind"] == "scalar":
+            return f"_dtype({type['name']!r})"
+        if type["kind"] != "struct":
+            return f"_dtype({type['scalar']!r}, {tuple(type['shape'])})"
+        fields = "".join(f"\n    ({f['name']!r}, {f['offset']}, {self.of(f['type'])})," for f in type["fields"])
+        key = (type["name"], f"_struct({type['size']}, [{fields}\n])")
+        if key not in self.structs:
+            self.structs[key] = self._scope.fresh(type["name"])
+        return self.structs[key]
+
+
+def _function(name: str, kernel: Json, scope: Namer) -> dict[str, Any]:
+    """A struct that holds arrays is one argument, a dict, as in the kernel's own declaration."""
+    local = Namer({*keyword.kwlist, "dim", "stream"})
+    paths = [parameter["name"].split(".") for parameter in kernel["parameters"]]
+    declared = {first: local.name(first, first) for first, *_ in paths}
+    return {
+        "name": scope.fresh(name),
+        "key": repr(name),
+        "parameters": list(declared.values()),
+        "arguments": [declared[first] + "".join(f"[{field!r}]" for field in rest) for first, *rest in paths],
+        "doc": _text("\n".join(_doc(kernel))),
+    }
+
+
+def _doc(kernel: Json) -> Iterator[str]:
+    yield kernel["doc"] or "From {file}:{line}.".format(**kernel["source"])
+    yield ""
+    for parameter in kernel["parameters"]:
+        type = parameter["type"]
+        what = f"{type['ndim']}-d array of {type['element']['name']}" if "ndim" in type else type["name"]
+        yield f"{parameter['name']}: {what}" + (", written" if "write" in parameter.get("access", "") else "")
+
+
+def _table(kernel: Json, sources: Mapping[str, object], types: _Dtypes) -> dict[str, Any]:
+    parameters = [
+        (repr(p["name"]), types.of(p["type"].get("element", p["type"])), p["type"].get("ndim", 0), p.get("access"))
+        for p in kernel["parameters"]
+    ]
+    entries = {target: entry for target, entry in kernel["targets"].items() if target in sources}
+    return {
+        "fields": {key: repr(kernel[key]) for key in _KERNEL_KEYS},
+        "parameters": parameters,
+        "entries": {target: repr({key: entry[key] for key in _ENTRY_KEYS}) for target, entry in entries.items()},
+    }
+
+
+def _text(text: str) -> str:
+    """The inside of a triple-quoted string."""
+    escaped = "".join(c if c == "\n" or (c.isprintable() and c != "\\") else repr(c)[1:-1] for c in text)
+    return re.sub(r'"(?="|\Z)', r'\\"', escaped)
