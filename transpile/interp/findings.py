@@ -23,7 +23,9 @@ class Finding(StrEnum):
 
 
 class Fault(KernelError):
-    """A finding that ended the launch."""
+    """A finding that ended the launch. `earlier` has the warnings that came before it, which may be its cause."""
+
+    earlier: tuple[Diagnostic, ...] = ()
 
 
 class OutOfBounds(Fault):

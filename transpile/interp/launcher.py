@@ -11,6 +11,7 @@ import numpy as np
 
 from transpile.errors import Diagnostic, Span
 from transpile.interp.control import body_of
+from transpile.interp.findings import Fault
 from transpile.interp.grid import Grid
 from transpile.interp.lanes import Frame, Lanes
 from transpile.interp.machine import Machine, Settings
@@ -75,26 +76,29 @@ def run(kernel: n.Kernel, launch: Launch, settings: Settings | None = None) -> O
         raise ValueError(f"there is no thread {trace} to trace in a launch of {launch.dim}")
     machine = Machine(Grid(launch.dim, kernel.block_dim), settings, body_of)
     memories = _memories(kernel, launch, machine)
-    values = {
-        param: [column[0] for column in columns(launch.values[param.name], param.type)]
-        for param in kernel.params
-        if param.name not in memories
-    }
-    with np.errstate(all="ignore"):
-        for threads in _batches(kernel, machine):
-            machine.threads = threads
-            frame = Frame(machine, kernel, None)
-            lanes = Lanes(frame, None)
-            for param in kernel.params:
-                if memory := memories.get(param.name):
-                    frame.arrays[param] = Reference(memory, memory.shape)
-                    if memory.shadow is not None:
-                        memory.shadow.forget_running_threads()
-                else:
-                    frame.assign(param, lanes, values[param])
-            body_of(kernel)(lanes)
-            machine.shared.clear()
+    try:
+        with np.errstate(all="ignore"):
+            for threads in _batches(kernel, machine):
+                machine.threads = threads
+                body_of(kernel)(_enter(kernel, launch, machine, memories))
+                machine.shared.clear()
+    except Fault as fault:
+        fault.earlier = tuple(machine.warnings.values())
+        raise
     return Outcome(machine, memories)
+
+
+def _enter(kernel: n.Kernel, launch: Launch, machine: Machine, memories: dict[str, Memory]) -> Lanes:
+    frame = Frame(machine, kernel, None)
+    lanes = Lanes(frame, None)
+    for param in kernel.params:
+        if memory := memories.get(param.name):
+            frame.arrays[param] = Reference(memory, memory.shape)
+            if memory.shadow is not None:
+                memory.shadow.forget_running_threads()
+        else:
+            frame.assign(param, lanes, [column[0] for column in columns(launch.values[param.name], param.type)])
+    return lanes
 
 
 def _within(index: int, extent: int) -> bool:

@@ -1,0 +1,193 @@
+"""`transpile verify`."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from transpile import binding, files
+from transpile import verify as verifier
+from transpile.backends import backend_names
+from transpile.cli import console, options
+from transpile.cli.selection import Selection, report
+from transpile.cli.selection import Verdict as Refusal
+from transpile.cli.values import Inputs
+from transpile.ir.nodes import Kernel
+from transpile.launch import Launch
+from transpile.targets import Options
+from transpile.toolchains import process
+from transpile.verify import Given, Result, Task, Verdict, reports
+from transpile.verify.cases import CASE_FOLDER
+from transpile.verify.runner import runner_for
+
+_COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
+_OUTPUT = click.Path(dir_okay=False, path_type=Path)
+# Each job has a child for each backend, and on a GPU each of those has a context.
+_MOST_JOBS = 8
+
+
+@click.command()
+@options.files
+@click.option("-b", "--backend", "named", multiple=True, type=options.BACKEND, help="Only this backend. Repeatable.")
+@click.option("--require", multiple=True, type=options.BACKEND, help="Exit with 3 unless this backend can launch.")
+@options.gradients
+@options.inputs
+@click.option("--replay", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Run a saved case.")
+@click.option("--rtol", type=float, help="A relative tolerance for floats, in place of the kernel's own.")
+@click.option("--atol", type=float, help="An absolute one, likewise.")
+@options.emission
+@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+@click.option("--junit", type=_OUTPUT, help="Write the results as JUnit XML, for CI.")
+@click.option("--html", type=_OUTPUT, help="Write a self-contained report.")
+@click.option("--save-to", type=options.FOLDER, default=CASE_FOLDER, show_default=True, help="For failing cases.")
+@click.option("--timeout", type=click.IntRange(1, 10**6), default=60, metavar="SECONDS", help="For a compiled launch.")
+@options.jobs
+def verify(
+    selections: list[Selection],
+    named: Sequence[str],
+    require: Sequence[str],
+    gradients: tuple[str, ...] | None,
+    inputs: Inputs,
+    replay: Path | None,
+    rtol: float | None,
+    atol: float | None,
+    emission: Options,
+    as_json: bool,
+    junit: Path | None,
+    html: Path | None,
+    save_to: Path,
+    timeout: int,
+    jobs: int | None,
+) -> None:
+    """Look for faults in kernels, and compare each backend with the interpreter.
+
+    Inputs that you do not give are generated. See `transpile run --help` for the forms of VALUE.
+    """
+    backends = [name for name in backend_names() if name != "interp" and (not named or name in (*named, *require))]
+    try:
+        tolerance = verifier.Fixed.given(rtol, atol)
+        if replay and inputs:
+            raise ValueError("--replay takes the place of --dim, --inputs and NAME=VALUE")
+        saved = verifier.SavedCase.read(replay) if replay else None
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
+    tasks, refused = _tasks(selections, inputs, gradients, saved)
+    emission = saved.options if saved else emission
+    request = verifier.Request(backends, emission, inputs.seed, tolerance, save_to, timeout, keep_sources=bool(html))
+    with console.progress(len(tasks) * (1 + len(backends)), "verifying") as advance:
+        results = verifier.verify(tasks, request, jobs or min(process.cores(), _MOST_JOBS), advance)
+    _explain(results, {*named, *require})
+    results += [row for v in refused for row in verifier.refusal_rows(v.name, v.span, v.diagnostics[0], backends)]
+    if as_json:
+        console.result(json.dumps({"results": [row.as_json() for row in results]}, indent=2))
+    else:
+        _summarise(results)
+    files.write_all({path: write(results) for path, write in ((junit, reports.junit), (html, reports.html)) if path})
+    _exit(results, {*named, *require}, require)
+
+
+def _tasks(
+    selections: Sequence[Selection],
+    inputs: Inputs,
+    gradients: tuple[str, ...] | None,
+    saved: verifier.SavedCase | None,
+) -> tuple[list[Task], list[Refusal]]:
+    """What to verify, and the kernels that are refused. It prints why."""
+    tasks, refused, every = [], [], []
+    for selection in selections:
+        verdicts = list(selection.verdicts((), Options()))
+        kernels = [verdict.kernel for verdict in verdicts if verdict.kernel]
+        given = {kernel.name: _given(kernel, inputs, only=len(verdicts) == 1) for kernel in kernels}
+        if gradients is not None:
+            launches = [saved.launch] if saved else [Launch((), dict(each.values)) for each in given.values()]
+            aliases = tuple(dict.fromkeys(pair for launch in launches for pair in launch.aliases))
+            verdicts = list(selection.verdicts((), Options(aliases=aliases), gradients=gradients))
+        verdicts = [verdict for verdict in verdicts if saved is None or verdict.name == saved.kernel]
+        report(verdicts)
+        refused += [verdict for verdict in verdicts if verdict.kernel is None]
+        taken = [verdict.kernel for verdict in verdicts if verdict.kernel]
+        adjoints = {kernel.derivation.kernel: kernel for kernel in taken if kernel.derivation}
+        wrt = [word for name in gradients or () for word in ("--wrt", name)]
+        for kernel in taken:
+            command = [*selection.arguments(), "-k", kernel.derivation.kernel if kernel.derivation else kernel.name]
+            if saved:
+                tasks.append(
+                    Task(kernel, command + (["--grad", *wrt] if kernel.derivation else []), _saved(saved, kernel))
+                )
+            elif not kernel.derivation:
+                tasks.append(Task(kernel, command + wrt, given[kernel.name], adjoints.get(kernel.name)))
+        every += kernels
+    if not tasks and not refused:
+        wanted = f"kernel {saved.kernel!r}, which the case is for" if saved else "kernels"
+        raise click.UsageError(f"found no {wanted}")
+    if not refused:
+        inputs.check_names(every)
+    return tasks, refused
+
+
+def _given(kernel: Kernel, inputs: Inputs, only: bool) -> Given:
+    """Among several kernels, one that `--dim` does not suit gets a size of its own."""
+    try:
+        dim = inputs.dim and binding.check_dim(kernel, inputs.dim)
+    except ValueError as error:
+        if only:
+            raise click.BadParameter(str(error), param_hint="--dim") from error
+        console.note(f"warning: {error}; choosing another")
+        dim = None
+    return Given(dim, inputs.read(kernel))
+
+
+def _saved(saved: verifier.SavedCase, kernel: Kernel) -> Given:
+    try:
+        return saved.given(kernel)
+    except (TypeError, ValueError) as error:
+        raise click.BadParameter(f"the case does not fit {kernel.name}: {error}", param_hint="--replay") from error
+
+
+def _explain(results: Sequence[Result], named: set[str]) -> None:
+    """Prints each diagnostic and note once."""
+    texts = []
+    for row in results:
+        insisted = row.status == Verdict.SKIPPED and row.backend in named
+        texts += [str(found._replace(severity="error") if insisted else found) for found in row.diagnostics]
+        if row.is_problem and not row.diagnostics and (row.cases or row.backend == "interp"):
+            severity = "error" if row.status == Verdict.FAIL else "warning"
+            texts.append(f"{row.span}: {severity}: {row.kernel} on {row.backend}: {row.message}")
+        if row.replay:
+            texts.append(f"help: replay it with: {row.replay}")
+        texts += [f"note: {row.kernel} on {row.backend}: {note}" for note in row.notes]
+        if row.unreached:
+            lines = [f"{span.file.name}:{span.line}" for span in row.unreached]
+            texts.append(f"note: no input to {row.kernel} reached {console.some(lines)}")
+    for text in dict.fromkeys(texts):
+        console.note(text)
+
+
+def _summarise(results: Sequence[Result]) -> None:
+    table = reports.Table(results)
+    for backend, description in table.legend.items():
+        console.result(f"{backend + ':':10}{description}")
+    rows = [
+        [name, *(click.style(row.status, fg=_COLOURS.get(row.status)) for row in line)] for name, line in table.lines
+    ]
+    console.result("")
+    console.table([["kernel", *table.legend], *rows])
+    counts = Counter(row.status for row in results)
+    console.result("\n" + ", ".join(f"{counts[status]:,} {status}" for status in Verdict if counts[status]))
+
+
+def _exit(results: Sequence[Result], named: set[str], require: Sequence[str]) -> None:
+    for backend in require:
+        if backend != "interp" and not (status := runner_for(backend).status).device:
+            console.note(f"error: {backend} is required, but {status.problem}")
+            if status.fix:
+                console.note(f"help: {status.fix}")
+            raise SystemExit(console.UNAVAILABLE)
+    # A skipped row with a diagnostic is a kernel that the target cannot express.
+    skipped = [row for row in results if row.status == Verdict.SKIPPED]
+    if any(row.backend in require and not row.diagnostics for row in skipped):
+        raise SystemExit(console.UNAVAILABLE)
+    if any(row.is_problem for row in results) or any(row.diagnostics and row.backend in named for row in skipped):
+        raise SystemExit(console.FAILED)

@@ -1,0 +1,24 @@
+"""Checks kernels for faults with the interpreter, and each backend against the interpreter."""
+
+from transpile.verify.cases import Given, SavedCase
+from transpile.verify.compare import Fixed
+from transpile.verify.pipeline import Task, verify
+from transpile.verify.results import Result, Verdict, VerificationError, refusal_rows
+from transpile.verify.search import find_launch
+from transpile.verify.subject import Request
+from transpile.verify.testing import verify_launch
+
+__all__ = [
+    "Fixed",
+    "Given",
+    "Request",
+    "Result",
+    "SavedCase",
+    "Task",
+    "Verdict",
+    "VerificationError",
+    "find_launch",
+    "refusal_rows",
+    "verify",
+    "verify_launch",
+]

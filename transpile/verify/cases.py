@@ -1,0 +1,96 @@
+"""A case is one launch with the interpreter's answer to it. A failing one can be saved, and replayed anywhere."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from transpile import arrays, interp, values
+from transpile.binding import check_dim
+from transpile.interp.values import Data
+from transpile.ir.layout import storage_dtype
+from transpile.ir.nodes import Kernel
+from transpile.ir.types import Array
+from transpile.launch import Launch
+from transpile.targets import Options
+
+FORMAT_VERSION = 1
+CASE_FOLDER = "transpile-cases"
+# No parameter can have this name.
+_HEADER = "transpile case"
+
+
+class Given(NamedTuple):
+    """What the user supplied for a launch: any part of it."""
+
+    dim: tuple[int, ...] | None = None
+    values: Mapping[str, Data] = {}
+
+
+@dataclass(frozen=True)
+class Case:
+    """`launch` is as it was before it ran, and `expected` as the interpreter left it."""
+
+    label: str
+    launch: Launch
+    expected: Launch
+    outcome: interp.Outcome
+    seconds: float
+    # False if its values were chosen to sit on ties and other edges.
+    is_smooth: bool = True
+
+
+def interpret(kernel: Kernel, label: str, launch: Launch, settings: interp.Settings) -> Case:
+    """Raises `interp.Fault`."""
+    expected, began = launch.copy(), time.perf_counter()
+    outcome = interp.run(kernel, expected, settings)
+    return Case(label, launch, expected, outcome, time.perf_counter() - began)
+
+
+class SavedCase(NamedTuple):
+    kernel: str
+    launch: Launch
+    options: Options
+
+    def write(self, path: Path) -> None:
+        aliases = dict(self.launch.aliases)
+        flags = {name: getattr(self.options, name) for name in ("fast_math", "emulate_half", "wide")}
+        header = {"version": FORMAT_VERSION, "kernel": self.kernel, "dim": self.launch.dim, "aliases": aliases, **flags}
+        entries = {name: array for name, array in self.launch.values.items() if name not in aliases}
+        arrays.write_npz(path, {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8), **entries})
+
+    @classmethod
+    def read(cls, path: Path) -> SavedCase:
+        """Raises `arrays.BadData`."""
+        entries = arrays.read_npz(path)
+        try:
+            header = json.loads(entries.pop(_HEADER).tobytes())
+            if (version := header["version"]) == FORMAT_VERSION:
+                entries |= {later: entries[first] for later, first in header["aliases"].items()}
+                fast_math, emulate_half, wide = (bool(header[name]) for name in ("fast_math", "emulate_half", "wide"))
+                options = Options(fast_math=fast_math, emulate_half=emulate_half, wide=wide)
+                return cls(str(header["kernel"]), Launch(tuple(header["dim"]), entries), options)
+        except (KeyError, ValueError, TypeError, AttributeError, RecursionError):
+            raise arrays.BadData(f"{path} is not a case that verify saved; pass plain arrays with --inputs") from None
+        raise arrays.BadData(f"{path} is a case of version {version!r:.20}; this transpile reads {FORMAT_VERSION}")
+
+    def given(self, kernel: Kernel) -> Given:
+        """Raises `ValueError` or `TypeError` if the kernel's signature is no longer that of the case."""
+        saved = self.launch.values
+        if odd := sorted(saved.keys() ^ {param.name for param in kernel.params}):
+            raise ValueError(f"only one of the case and the kernel has a parameter '{odd[0]}'")
+        stored: dict[int, Data] = {}
+        for param in kernel.params:
+            array = saved[param.name]
+            type = param.type if isinstance(param.type, Array) else Array(param.type, 0)
+            values.check_shape(param.name, type, array.shape)
+            if array.dtype.newbyteorder("=") != storage_dtype(type.element).base:
+                raise TypeError(f"parameter '{param.name}' is {param.type}, but the case holds {array.dtype}")
+            stored.setdefault(id(array), values.to_storage(array, type, copy=True))
+        return Given(check_dim(kernel, self.launch.dim), {p.name: stored[id(saved[p.name])] for p in kernel.params})

@@ -1,0 +1,181 @@
+"""Compares what a backend computed with what the interpreter did, and explains a mismatch."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from transpile import interp
+from transpile.errors import Diagnostic
+from transpile.interp.values import Data, bits, scalar_types, show_scalar, spell_cell
+from transpile.ir.nodes import Kernel
+from transpile.ir.types import Array
+from transpile.launch import Launch
+from transpile.ops import numeric
+from transpile.ops.floats import FORMATS
+from transpile.verify.cases import Case
+from transpile.verify.tolerance import Difference, Envelope, Part, difference, parts
+
+# Errors are counted in bins: 0 ULP, up to 1, 2, 4... and the last for all beyond.
+ERROR_BINS = 18
+
+
+class Fixed(NamedTuple):
+    """A tolerance of the user's for floats, in place of the kernel's own."""
+
+    rtol: float
+    atol: float
+
+    @classmethod
+    def given(cls, rtol: float | None, atol: float | None) -> Fixed | None:
+        """None if the user gave neither."""
+        if not all(value is None or 0 <= value < np.inf for value in (rtol, atol)):
+            raise ValueError("rtol and atol must be finite, and not negative")
+        return None if rtol is None and atol is None else cls(rtol or 0, atol or 0)
+
+
+class Mismatch(NamedTuple):
+    """`facts` has what the diagnostic says, for programs."""
+
+    diagnostic: Diagnostic
+    facts: dict[str, Any]
+
+
+@dataclass
+class Tally:
+    """Of the scalars that were written, by array."""
+
+    written: Counter[str] = field(default_factory=Counter)
+    # Those that are far from the interpreter's, but no further than rounding can take them.
+    undecided: Counter[str] = field(default_factory=Counter)
+    reordered: set[str] = field(default_factory=set)
+    errors: list[int] = field(default_factory=lambda: [0] * ERROR_BINS)
+
+
+class _Judged(NamedTuple):
+    part: Part
+    want: Data
+    got: Data
+    found: Difference
+    allowance: Data
+
+    @property
+    def rejected(self) -> Data:
+        rejected: Data = self.found.differs & (self.found.distance > self.allowance)
+        return rejected
+
+
+def compare(
+    kernel: Kernel, case: Case, got: Launch, tolerance: Envelope | Fixed, tally: Tally, who: str, slack: bool = False
+) -> Mismatch | None:
+    """`who` computed `got`. With `slack`, no float has to match bit for bit."""
+    every = list(parts(kernel))
+    with np.errstate(all="ignore"):
+        differing = [p for p in every if not np.array_equal(bits(p.read(got)), bits(p.read(case.expected)))]
+        while True:
+            judged = [_judge(part, case, got, tolerance, slack) for part in differing]
+            wrong = [each for each in judged if each.rejected.any()]
+            if not wrong or isinstance(tolerance, Fixed) or not tolerance.widen():
+                break
+        _count(tally, case, every, judged, isinstance(tolerance, Fixed))
+        return _explain(kernel, case, wrong, who) if wrong else None
+
+
+def _judge(part: Part, case: Case, got: Launch, tolerance: Envelope | Fixed, slack: bool) -> _Judged:
+    if isinstance(tolerance, Envelope):
+        reach = tolerance.reach(part)
+        part, want, allowance = reach.part, reach.want, reach.allowance(slack)
+    else:
+        want = part.read(case.expected)
+        sizes = np.nan_to_num(abs(numeric.decode(want, part.type)), posinf=0)
+        allowance = tolerance.atol + tolerance.rtol * sizes if part.type in FORMATS else np.full(want.shape, -1)
+    table = part.read(got)
+    return _Judged(part, want, table, difference(want, table, part.type), allowance)
+
+
+def _count(tally: Tally, case: Case, every: list[Part], judged: list[_Judged], is_fixed: bool) -> None:
+    for name in dict.fromkeys(part.name for part in every):
+        written = case.outcome.written(name)
+        count = 0 if written is None else int(np.count_nonzero(written))
+        tally.written[name] += count
+        ours = [each for each in judged if each.part.name == name]
+        tally.errors[0] += max(0, count - sum(int(np.count_nonzero(each.found.differs)) for each in ours))
+    for each in judged:
+        if each.part.unordered:
+            tally.reordered.add(each.part.name)
+        if not is_fixed:
+            tally.undecided[each.part.name] += int(np.count_nonzero(each.found.coarse))
+        bins = np.ceil(np.log2(np.clip(each.found.ulps[each.found.differs], 1, 2.0 ** (ERROR_BINS - 2)))) + 1
+        for at, count in enumerate(np.bincount(bins.astype(int))):
+            tally.errors[at] += int(count)
+
+
+def _explain(kernel: Kernel, case: Case, wrong: list[_Judged], who: str) -> Mismatch:
+    (part, want, got, found, allowance), rejected = wrong[0], wrong[0].rejected
+    at = row, column = divmod(int(rejected.argmax()), rejected.shape[1])
+    type = next(param.type for param in kernel.params if param.name == part.name)
+    assert isinstance(type, Array)
+    shape, cell = case.launch.values[part.name].shape[: type.ndim], part.cell(row, column)
+    place = (
+        f"value {row} in sorted order of {part.name}"
+        if part.unordered
+        else spell_cell(part.name, shape, part.element, cell)
+    )
+    count = int(np.logical_or.reduce([w.rejected.any(axis=1) for w in wrong if w.part.name == part.name]).sum())
+    writer = case.outcome.writer(part.name, _a_written_cell(case, part) if part.unordered else cell)
+    ulps = float(found.ulps[at]) if part.type in FORMATS and np.isfinite(found.ulps[at]) else None
+    facts = {
+        "parameter": part.name,
+        "index": [int(index) for index in np.unravel_index(row, shape)],
+        "place": place,
+        **{key: show_scalar(table[at], part.type) for key, table in (("expected", want), ("actual", got))},
+        **{key: _hex(table[at]) for key, table in (("expected_bits", want), ("actual_bits", got))},
+        "ulps": ulps,
+        "differing": count,
+        "elements": len(want),
+        "line": writer and writer[1].line,
+        "case": case.label,
+    }
+    lines = [
+        f"{place} is {facts['actual']} ({facts['actual_bits']}) {who}, "
+        f"but {facts['expected']} ({facts['expected_bits']}) in the interpreter",
+        _error_line(ulps, float(found.distance[at]), float(allowance[at])),
+        f"{count:,} of the {len(want):,} elements of {part.name} differ, with {case.label}",
+        f"{writer[0]} stored it here" if writer else "in the interpreter, no thread stores it",
+    ]
+    if others := [name for name in dict.fromkeys(w.part.name for w in wrong) if name != part.name]:
+        lines[2] += f"; so do some of {', '.join(others)}"
+    span = writer[1] if writer else kernel.span
+    return Mismatch(Diagnostic(span, "\n  ".join(lines), reason="mismatch", notes=_first_nan(kernel, case)), facts)
+
+
+def _a_written_cell(case: Case, part: Part) -> int:
+    written = case.outcome.written(part.name)
+    assert written is not None
+    width = len(scalar_types(part.element))
+    return part.cell(int(written[part.positions[0] :: width].argmax()), 0)
+
+
+def _hex(entry: Data) -> str:
+    return f"0x{int(bits(entry)):0{2 * entry.itemsize}x}"
+
+
+def _error_line(ulps: float | None, distance: float, allowance: float) -> str:
+    error = "they differ" if ulps is None else f"the error is {ulps:,.6g} ULP"
+    if allowance < 0:
+        return f"{error}, and nothing that the target may do differently affects this value"
+    if ulps is None or not distance:
+        return f"{error} by more than the {allowance:.3g} allowed"
+    return f"{error}, and {allowance / distance * ulps:,.3g} are allowed"
+
+
+def _first_nan(kernel: Kernel, case: Case) -> tuple[Any, ...]:
+    with contextlib.suppress(interp.Fault):
+        warnings = interp.run(kernel, case.launch.copy(), interp.Settings(checks=False, not_finite="warn")).warnings
+        born = (warning for warning in warnings if warning.reason == interp.Finding.NOT_FINITE)
+        return tuple((warning.span, f"the first NaN or infinity: {warning.message}") for warning in born)
+    return ()

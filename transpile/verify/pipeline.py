@@ -1,0 +1,121 @@
+"""Verifies kernels: finds cases with the interpreter, runs them on each backend, and compares."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from transpile.ir.nodes import Kernel
+from transpile.toolchains import workers
+from transpile.verify.cases import Given
+from transpile.verify.execute import Execution, Executor
+from transpile.verify.results import Result, Verdict
+from transpile.verify.runner import runner_for
+from transpile.verify.search import Evidence, find_cases, judge_launch
+from transpile.verify.subject import Request, Subject
+from transpile.verify.usage import Usage
+
+# Kernels that are built together, at most; and at least, where that keeps a core idle.
+_LARGEST_BATCH, _SMALLEST_BATCH = 24, 8
+_GRADIENT_CASES = 2
+
+
+class Task(NamedTuple):
+    """`command` selects the kernel on a command line. `gradient`, if any, is verified on the kernel's cases."""
+
+    kernel: Kernel
+    command: Sequence[str]
+    given: Given = Given()
+    gradient: Kernel | None = None
+
+
+def verify(
+    tasks: Sequence[Task], request: Request, jobs: int = 1, advance: Callable[[], None] = lambda: None
+) -> list[Result]:
+    """A row for each kernel, first on the interpreter and then on each backend.
+
+    `advance` is called once for each task and backend, the interpreter included.
+    """
+    batches = list(_batches(tasks, jobs))
+    if jobs == 1 or len(tasks) < 2 * _SMALLEST_BATCH:
+        return [row for batch in batches for row in _verify_batch(batch, request, advance)]
+    rows = []
+    with workers.Pool() as pool:
+        finished = workers.in_threads(lambda batch: pool.call(_verify_batch, batch, request), batches, jobs)
+        for batch, results in zip(batches, finished, strict=True):
+            rows += results
+            for _ in range(len(batch) * (1 + len(request.backends))):
+                advance()
+    return rows
+
+
+def _batches(tasks: Sequence[Task], jobs: int) -> Iterator[list[Task]]:
+    """Only kernels of one file go together, since their names must differ."""
+    size = min(max(-(-len(tasks) // jobs), _SMALLEST_BATCH), _LARGEST_BATCH)
+    for _, group in itertools.groupby(tasks, lambda task: task.kernel.span.file.path):
+        every = list(group)
+        count = -(-len(every) // size)
+        yield from (every[len(every) * at // count : len(every) * (at + 1) // count] for at in range(count))
+
+
+def _verify_batch(tasks: Sequence[Task], request: Request, advance: Callable[[], None] = lambda: None) -> list[Result]:
+    subjects = []
+    for task in tasks:
+        subjects += prepare(task, request)
+        advance()
+    columns = []
+    for column in run_backends(subjects, request):
+        columns.append(column)
+        for _ in tasks:
+            advance()
+    return [row for rows in zip([subject.reference for subject in subjects], *columns, strict=True) for row in rows]
+
+
+def prepare(task: Task, request: Request) -> list[Subject]:
+    """The kernel with its cases, and then its gradient."""
+    usage = Usage(task.kernel)
+    evidence = find_cases(usage, task.given, request.seed, finite_only=request.options.fast_math)
+    forward = Subject(usage, evidence, request, task.command)
+    return [forward] if task.gradient is None else [forward, _gradient(forward, task.gradient, task, request)]
+
+
+def run_backends(subjects: Sequence[Subject], request: Request) -> Iterator[list[Result]]:
+    """For each backend, a row for each subject. The backends work at the same time."""
+    cases = {subject.kernel: subject.evidence.cases for subject in subjects}
+
+    def execute(backend: str) -> dict[Kernel, list[Execution]]:
+        runner = runner_for(backend)
+        usable = runner.status.compiler or runner.status.device
+        return Executor(runner, cases, request.seconds, request.keep_sources).run(request.options) if usable else {}
+
+    finished = workers.in_threads(execute, request.backends, len(request.backends))
+    for backend, executions in zip(request.backends, finished, strict=True):
+        runner = runner_for(backend)
+        yield [s.judge(backend, runner.status, runner.target, executions.get(s.kernel, ())) for s in subjects]
+
+
+def _gradient(forward: Subject, gradient: Kernel, task: Task, request: Request) -> Subject:
+    """The interpreter's row holds the check against finite differences."""
+    from transpile.verify import gradients
+
+    rng, cases = np.random.default_rng(request.seed), forward.evidence.cases
+    evidence = Evidence(faults=list(forward.evidence.faults), obstacle=forward.evidence.obstacle)
+    outcomes = []
+    # Edge values sit on the kinks of a function, where differences say nothing.
+    for case in [case for case in cases if case.is_smooth][:_GRADIENT_CASES] or cases[:1]:
+        launch = gradients.adjoint_launch(task.kernel, gradient, case.launch, rng)
+        found = judge_launch(gradient, launch, case.label)
+        if found.faults:
+            evidence = found
+            break
+        evidence.cases += found.cases
+        outcomes.append(gradients.check(task.kernel, gradient, case.launch, rng))
+    subject = Subject(Usage(gradient), evidence, request, [*task.command, "--grad"])
+    row = subject.reference
+    if row.status == Verdict.PASS:
+        outcome = min(outcomes, key=lambda each: (Verdict.FAIL, Verdict.PASS, Verdict.INCONCLUSIVE).index(each.status))
+        row.status, row.message, row.unreached = Verdict(outcome.status), outcome.message, []
+    return subject

@@ -1,0 +1,126 @@
+"""Builds and launches on a backend, in a child process: wrong code may crash it, hang it or print."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from transpile.backends import Program, Status, get_backend
+from transpile.errors import BackendUnavailable, CompileError, Diagnostic
+from transpile.ir.nodes import Kernel
+from transpile.launch import Launch
+from transpile.targets import Options, Source, get_target
+from transpile.toolchains import workers
+
+_BUILD_SECONDS = 900
+
+
+class Build(NamedTuple):
+    """Some kernels, and their source for one backend."""
+
+    kernels: Sequence[Kernel]
+    sources: Sequence[Source]
+
+
+class Runner:
+    """One backend's child. Hold `lock` from `load` to the last `launch`."""
+
+    def __init__(self, backend: str) -> None:
+        self.backend = backend
+        self.lock = threading.Lock()
+        self._pool = workers.Pool()
+        self._build: Build | None = None
+        self._loaded = False
+
+    @functools.cached_property
+    def _description(self) -> tuple[Status, str | None]:
+        try:
+            return self._pool.call(_describe, self.backend, timeout=_BUILD_SECONDS)
+        except (BackendUnavailable, workers.Crashed, TimeoutError) as error:
+            return Status(problem=str(error)), None
+
+    @property
+    def status(self) -> Status:
+        return self._description[0]
+
+    @property
+    def target(self) -> str | None:
+        return self._description[1]
+
+    def emit(self, kernels: Sequence[Kernel], options: Options) -> tuple[Build, dict[str, Diagnostic]]:
+        """The source of the kernels that the target takes, and why it refuses each of the others."""
+        sources, refusals = self._pool.call(_emit, self.backend, kernels, options, timeout=_BUILD_SECONDS)
+        return Build([kernel for kernel in kernels if kernel.name not in refusals], sources), refusals
+
+    def load(self, build: Build) -> None:
+        """With no device, it only compiles. Raises `CompileError`, `BackendUnavailable` or an `OSError`."""
+        self._build, self._loaded = build, False
+        self._pool.call(_load if self.status.device else _compile, self.backend, build, timeout=_BUILD_SECONDS)
+        self._loaded = True
+
+    def launch(self, kernel: Kernel, launch: Launch, seconds: float) -> Launch:
+        """The arrays after a launch. Raises `KernelError`, `workers.Crashed` or `TimeoutError`."""
+        assert self._build is not None
+        if not self._loaded:
+            self.load(self._build)
+        try:
+            return self._pool.call(_launch, kernel.name, launch, timeout=seconds)
+        except (workers.Crashed, TimeoutError):
+            self._loaded = False
+            raise
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+@functools.cache
+def runner_for(backend: str) -> Runner:
+    """Its child stays for the next caller, and ends with this process."""
+    return Runner(backend)
+
+
+# The rest runs in the child.
+_programs: dict[str, tuple[Program, Kernel]] = {}
+
+
+def _describe(name: str) -> tuple[Status, str | None]:
+    backend = get_backend(name)
+    return backend.status(), backend.target
+
+
+def _emit(name: str, kernels: Sequence[Kernel], options: Options) -> tuple[list[Source], dict[str, Diagnostic]]:
+    backend, refusals = get_backend(name), {}
+    try:
+        return backend.emit(kernels, options), {}
+    except CompileError:
+        if backend.target is None:
+            raise
+    for kernel in kernels:
+        try:
+            get_target(backend.target).check(kernel, options)
+        except CompileError as error:
+            refusals[kernel.name] = error.diagnostic
+    taken = [kernel for kernel in kernels if kernel.name not in refusals]
+    return backend.emit(taken, options) if taken else [], refusals
+
+
+def _compile(name: str, build: Build) -> None:
+    for source in build.sources:
+        get_backend(name).compile(source)
+
+
+def _load(name: str, build: Build) -> None:
+    _programs.clear()
+    program = get_backend(name).load(build.kernels, build.sources)
+    _programs.update({kernel.name: (program, kernel) for kernel in build.kernels})
+
+
+def _launch(name: str, launch: Launch) -> Launch:
+    program, kernel = _programs[name]
+    # Fresh arrays, which are writable and aligned whatever came through the pipe.
+    launch = launch.copy()
+    if all(launch.dim):
+        program.launch(kernel, launch)
+    return launch

@@ -1,0 +1,179 @@
+"""A kernel under verification: its cases, and the judgement of each backend on them."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from transpile.backends import Status, get_backend
+from transpile.errors import Diagnostic
+from transpile.interp import Finding
+from transpile.launch import Launch
+from transpile.targets import Options
+from transpile.verify.cases import Case, SavedCase
+from transpile.verify.compare import Fixed, Tally, compare
+from transpile.verify.execute import Execution
+from transpile.verify.results import Result, Verdict
+from transpile.verify.search import Evidence
+from transpile.verify.tolerance import Envelope
+from transpile.verify.usage import Usage
+
+# With more of an array undecided than this, a kernel gets no pass.
+_UNDECIDED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to verify."""
+
+    backends: Sequence[str]
+    options: Options = Options()  # noqa: RUF009
+    seed: int = 0
+    tolerance: Fixed | None = None
+    # Where failing launches are saved, if anywhere.
+    save_to: Path | None = None
+    # The time limit of a compiled launch.
+    seconds: float = 60
+    keep_sources: bool = False
+
+
+class Subject:
+    """`command` is the part of a `verify` command line that selects the kernel."""
+
+    def __init__(self, usage: Usage, evidence: Evidence, request: Request, command: Sequence[str]) -> None:
+        self.kernel, self.evidence = usage.kernel, evidence
+        self._usage, self._request, self._command = usage, request, command
+        self._envelopes: dict[tuple[int, str], Envelope] = {}
+        self.reference = self._interpreter_row()
+
+    def tolerance(self, case: Case, target: str) -> Envelope | Fixed:
+        key = id(case), target
+        if self._request.tolerance is None and key not in self._envelopes:
+            self._envelopes[key] = Envelope(self.kernel, case, target, self._usage.shows_order)
+        return self._request.tolerance or self._envelopes[key]
+
+    def _row(self, backend: str, status: Status) -> Result:
+        row = Result(self.kernel.name, self.kernel.span, backend, Verdict.PASS)
+        row.device, row.hardware = status.device, status.hardware
+        return row
+
+    def _interpreter_row(self) -> Result:
+        row, evidence = self._row("interp", get_backend("interp").status()), self.evidence
+        row.routines = self._usage.routines
+        if evidence.faults:
+            self.fail(row, evidence.faults, evidence.culprit, self._request.options)
+        elif not evidence.cases:
+            assert evidence.obstacle is not None
+            help = "supply valid inputs with --dim, and --inputs FILE.npz or NAME=VALUE; those left out are generated"
+            row.status, row.message = Verdict.INCONCLUSIVE, f"no valid inputs were found: {help}"
+            row.diagnostics = [evidence.obstacle._replace(severity="warning", help=help)]
+        else:
+            row.cases, row.notes = [case.label for case in evidence.cases], list(evidence.notes)
+            row.message = f"no faults in {_launches(len(row.cases))}"
+            warnings = {(w.reason, w.span): w for case in reversed(evidence.cases) for w in case.outcome.warnings}
+            row.diagnostics = list(warnings.values())
+            reached = {(span.file.path, span.line) for case in evidence.cases for span in case.outcome.reached}
+            lines = {(span.file.path, span.line): span for span in sorted(self._usage.lines, key=str)}
+            row.unreached = [lines[key] for key in sorted(lines.keys() - reached)]
+        return row
+
+    def judge(self, backend: str, status: Status, target: str | None, executions: Sequence[Execution]) -> Result:
+        row = self._row(backend, status)
+        if not executions:
+            row.status, row.message = Verdict.SKIPPED, "; ".join(filter(None, (status.problem, status.fix)))
+            return row
+        first = executions[0]
+        row.source = first.alone
+        if first.refusal:
+            row.status, row.message = Verdict.SKIPPED, f"{target} cannot express it: {first.refusal.message}"
+            row.diagnostics = [first.refusal._replace(severity="warning")]
+        elif first.unavailable:
+            row.status, row.message = Verdict.SKIPPED, first.unavailable
+        elif rejection := next((each.rejection for each in executions if each.rejection), None):
+            self.fail(row, [rejection], None, first.options)
+        elif not status.device:
+            row.status, row.message = Verdict.COMPILED, f"{status.compiler} took it, but {status.problem}"
+        elif self.evidence.faults:
+            row.status, row.message = Verdict.FAIL, "not run, since the interpreter found a fault"
+        elif not self.evidence.cases:
+            row.status, row.message = Verdict.INCONCLUSIVE, "built but not run, since no valid inputs were found"
+        else:
+            # Under --fast-math every target may be as loose as WGSL, and of an unknown one we know no better.
+            self._compare(row, "wgsl" if first.options.fast_math else target or "wgsl", executions)
+        return row
+
+    def _compare(self, row: Result, target: str, executions: Sequence[Execution]) -> None:
+        tally, doubts = Tally(), []
+        for execution in executions:
+            entry = "" if len(executions) == 1 else f" ({'wide' if execution.options.wide else 'plain'} entry point)"
+            for case, output in zip(self.evidence.cases, execution.outputs, strict=False):
+                problem, facts = output, None
+                if isinstance(output, Launch):
+                    tolerance = self.tolerance(case, target)
+                    mismatch = compare(self.kernel, case, output, tolerance, tally, f"on {row.backend}{entry}")
+                    if mismatch is None:
+                        row.cases.append(case.label + entry)
+                        continue
+                    problem, facts = mismatch
+                assert isinstance(problem, Diagnostic)
+                if excuse := self._excuse(case, target, problem):
+                    doubts.append(problem._replace(severity="warning", help=excuse))
+                    continue
+                row.mismatch, row.errors = facts, tally.errors
+                self.fail(row, [problem], case.launch, execution.options)
+                return
+        conclude(row, tally, doubts)
+
+    def _excuse(self, case: Case, target: str, problem: Diagnostic) -> str:
+        """Why a backend may be right to differ."""
+        if target != "wgsl" and any(warning.reason == Finding.OVERFLOW for warning in case.outcome.warnings):
+            return "a signed integer overflows, which this target leaves undefined: supply inputs that avoid it"
+        if re.search(r"\bexpect", problem.message) and isinstance(envelope := self.tolerance(case, target), Envelope):
+            while not envelope.can_fail_expectation and envelope.widen():
+                pass
+            if envelope.can_fail_expectation:
+                return "rounding or order alone can fail this expectation: use expect_near, with a wider tolerance"
+        return ""
+
+    def fail(self, row: Result, faults: Sequence[Diagnostic], launch: Launch | None, options: Options) -> None:
+        row.status, row.diagnostics = Verdict.FAIL, list(faults)
+        row.message = f"{faults[0].span.file.name}:{faults[0].span.line}: {faults[0].message.splitlines()[0]}"
+        request = self._request
+        if launch is None or request.save_to is None:
+            return
+        name = re.sub(r"[^\w.-]", "_", f"{Path(self.kernel.span.file.path).stem}.{self.kernel.name}.{row.backend}")
+        path = request.save_to / f"{name[-200:]}.npz"
+        try:
+            SavedCase(self.kernel.name, launch, options).write(path)
+        except OSError as error:
+            row.notes.append(f"the case could not be saved as {path}: {error.strerror}")
+            return
+        fixed = [] if request.tolerance is None else [f"--{k}={v}" for k, v in request.tolerance._asdict().items()]
+        row.replay = shlex.join(
+            ["transpile", "verify", *self._command, "-b", row.backend, *fixed, "--replay", str(path)]
+        )
+
+
+def conclude(row: Result, tally: Tally, doubts: Sequence[Diagnostic]) -> None:
+    """Finishes a row in which nothing was plainly wrong."""
+    row.errors = tally.errors
+    where = "hardware" if row.hardware else "emulation"
+    row.message = f"agrees with the interpreter in {_launches(len(row.cases))}, on {where}: {row.device}"
+    if tally.reordered:
+        names = ", ".join(sorted(tally.reordered))
+        row.notes.append(f"the order of atomics decides where values go in {names}; the values themselves agree")
+    for name, count in (+tally.undecided).items():
+        note = f"rounding or order alone decides {count:,} of the {tally.written[name]:,} values stored in {name}"
+        if count > _UNDECIDED_SHARE * tally.written[name]:
+            row.status, row.message = Verdict.INCONCLUSIVE, f"{note}: supply better conditioned inputs, or --rtol"
+        else:
+            row.notes.append(note)
+    if doubts:
+        row.status, row.message, row.diagnostics = Verdict.INCONCLUSIVE, doubts[0].help, list(doubts[:1])
+
+
+def _launches(count: int) -> str:
+    return f"{count} launch{'' if count == 1 else 'es'}"

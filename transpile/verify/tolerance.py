@@ -1,0 +1,179 @@
+"""How far a backend may be from the interpreter: as far as rounding, approximation and order could take it.
+
+The interpreter runs again with each of those perturbed within what the target allows. A scalar that no run moves
+must match bit for bit. Any other may be off by four times the furthest that it moved, plus two ULP.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from transpile import interp
+from transpile.interp import Finding
+from transpile.interp.perturb import Perturbation
+from transpile.interp.values import Data, bits, columns, scalar_types
+from transpile.ir.nodes import Kernel
+from transpile.ir.types import Array, Scalar, Type
+from transpile.launch import Launch
+from transpile.ops import numeric
+from transpile.ops.floats import FORMATS
+from transpile.verify.cases import Case
+
+SPREADS = 4
+ULPS = 2
+# A tolerance only grows with more runs, so they stop once a result is accepted. Only a failure takes them all.
+MAX_RUNS = 48
+# Later runs magnify each error by SPREADS instead of their spread, to find the branches and roundings that it tips.
+_PLAIN_RUNS = 8
+# A difference above this share of the values, or this many ULP if that is more, is no longer agreement.
+_COARSE_SHARE, _COARSE_ULPS = 0.01, 8
+
+
+@dataclass(frozen=True)
+class Part:
+    """The scalars of one type in an array parameter, as a table with a row for each element."""
+
+    name: str
+    element: Type
+    type: Scalar
+    # Which of an element's scalars the columns are.
+    positions: tuple[int, ...]
+    # Whether each column is sorted, so that it does not matter which element holds which value.
+    unordered: bool = False
+
+    def read(self, launch: Launch) -> Data:
+        array = launch.values[self.name]
+        if array.dtype.names:
+            every = columns(array, self.element)
+            table = np.stack([every[position] for position in self.positions], axis=1)
+        else:
+            table = array.reshape(-1, len(self.positions))
+        if not self.unordered:
+            return table
+        keys = numeric.decode(table, self.type) if self.type in FORMATS else table
+        return np.take_along_axis(table, np.lexsort((bits(table), keys), axis=0), axis=0)
+
+    def cell(self, row: int, column: int) -> int:
+        """The number of a scalar in the whole array."""
+        return row * len(scalar_types(self.element)) + self.positions[column]
+
+
+def parts(kernel: Kernel) -> Iterator[Part]:
+    for param in kernel.params:
+        if isinstance(param.type, Array):
+            types = scalar_types(param.type.element)
+            for type in dict.fromkeys(types):
+                positions = tuple(at for at, each in enumerate(types) if each is type)
+                yield Part(param.name, param.type.element, type, positions)
+
+
+class Difference(NamedTuple):
+    """Between two tables. `distance` is infinite where only one is a number."""
+
+    differs: Data
+    distance: Data
+    ulps: Data
+    coarse: Data
+
+
+def difference(want: Data, got: Data, type: Scalar) -> Difference:
+    wanted, gotten = numeric.decode(want, type), numeric.decode(got, type)
+    differs = (bits(want) != bits(got)) & ~(np.isnan(wanted) & np.isnan(gotten))
+    distance = np.where(differs, np.nan_to_num(abs(gotten - wanted), nan=np.inf, posinf=np.inf), 0)
+    if type not in FORMATS:
+        return Difference(differs, distance, distance, differs)
+    ulps = distance / numeric.spacing(np.nan_to_num(wanted), type)
+    if not type.is_float:
+        return Difference(differs, distance, ulps, distance > 0)
+    # Where terms cancel, the error is to be seen against the other values, and not against what is left.
+    sizes = np.where(np.isfinite(wanted), abs(wanted), 0)
+    scale = np.maximum(sizes, max(_typical(sizes), FORMATS[type].smallest_normal / _COARSE_SHARE))
+    return Difference(differs, distance, ulps, (distance > _COARSE_SHARE * scale) & (ulps > _COARSE_ULPS))
+
+
+def _typical(sizes: Data) -> float:
+    return float(np.median(sizes[sizes > 0])) if sizes.any() else 0
+
+
+class Reach:
+    """How far the perturbed runs so far have moved each scalar of one part."""
+
+    def __init__(self, part: Part, expected: Launch) -> None:
+        self.part = part
+        self.want = part.read(expected)
+        self.moved = np.zeros(self.want.shape, bool)
+        self.distance = np.zeros(self.want.shape)
+        self.is_coarse = False
+
+    def add(self, launch: Launch, weight: float) -> None:
+        got = self.part.read(launch)
+        if not np.array_equal(bits(got), bits(self.want)):
+            found = difference(self.want, got, self.part.type)
+            self.moved |= found.differs
+            self.distance = np.maximum(self.distance, weight * found.distance)
+            self.is_coarse |= bool(found.coarse.any())
+
+    def allowance(self, slack: bool = False) -> Data:
+        """Negative where the bits must be equal. With `slack`, even a float that never moved gets its ULPs."""
+        type = self.part.type
+        if not type.is_float:
+            return np.where(self.moved, self.distance, -1)
+        ulp = numeric.spacing(np.nan_to_num(numeric.decode(self.want, type)), type)
+        return np.where(self.moved | slack, self.distance + ULPS * ulp, -1)
+
+
+class Envelope:
+    """What one target may compute in one case."""
+
+    def __init__(self, kernel: Kernel, case: Case, target: str, shows_order: bool) -> None:
+        self._kernel, self._case, self._target, self._shows_order = kernel, case, target, shows_order
+        self._rng = np.random.default_rng(0)
+        self.runs = 0
+        # Whether rounding or order alone can fail an `expect_*`.
+        self.can_fail_expectation = False
+        written = [part for part in parts(kernel) if case.outcome.written(part.name) is not None]
+        self._reaches = {part: Reach(part, case.expected) for part in written}
+        self._unordered = {
+            part: Reach(Part(part.name, part.element, part.type, part.positions, True), case.expected)
+            for part in (written if shows_order else ())
+        }
+
+    def reach(self, part: Part) -> Reach:
+        """Where the order of atomics shuffles the elements, only their values as a whole are compared."""
+        if part not in self._reaches:
+            return Reach(part, self._case.expected)
+        reach = self._reaches[part]
+        return self._unordered.get(part, reach) if reach.is_coarse else reach
+
+    def widen(self) -> bool:
+        """Makes a few more runs, unless all have been made."""
+        if self.runs >= MAX_RUNS:
+            return False
+        for _ in range(min(max(1, self.runs // 2), MAX_RUNS - self.runs)):
+            self._run(self.runs)
+            self.runs += 1
+        return True
+
+    def _run(self, number: int) -> None:
+        gain = 1 if number < _PLAIN_RUNS else SPREADS
+        liberty = (1, 0, 0.5)[number % 3] if self._target == "wgsl" else 0
+        perturbation = Perturbation(self._target, self._rng, gain, (0, 0, 1, -1)[number % 4], liberty)
+        # A thread's atomics can come between those of others, which lockstep alone would never show.
+        threads, lanes = math.prod(self._case.launch.dim), interp.Settings.lanes
+        if self._shows_order and number % 2:
+            lanes = max(1, threads // (512 if number % 8 == 3 else 4))
+        budget = int(4 * self._case.outcome.steps) + 10_000
+        settings = interp.Settings(checks=False, max_steps=budget, perturbation=perturbation, lanes=lanes)
+        launch = self._case.launch.copy()
+        try:
+            warnings = interp.run(self._kernel, launch, settings).warnings
+        except interp.Fault:
+            return
+        self.can_fail_expectation |= any(warning.reason == Finding.EXPECTATION for warning in warnings)
+        for reach in (*self._reaches.values(), *self._unordered.values()):
+            reach.add(launch, SPREADS / gain)
