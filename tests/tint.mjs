@@ -1,5 +1,6 @@
 // Validates WGSL with Tint, Chrome's compiler, on a device that needs no driver and has the default limits.
-// Each line of input is a shader as a JSON string. Each line of output is the JSON list of its errors and warnings.
+// Each line of input is a shader as a JSON string. Each answer is a line with `=` and the JSON list of its errors
+// and warnings. Other lines are Dawn's own logging.
 
 import { createInterface } from "node:readline";
 import { create } from "webgpu";
@@ -25,6 +26,6 @@ async function problems(code) {
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
-  console.log(JSON.stringify(await problems(JSON.parse(line))));
+  console.log(`\n=${JSON.stringify(await problems(JSON.parse(line)))}`);
 }
 process.exit(0);

@@ -34,7 +34,7 @@ def problems(shader: str) -> tuple[str, ...]:
     process = _process()
     assert process.stdin and process.stdout
     print(json.dumps(shader), file=process.stdin, flush=True)
-    answer = process.stdout.readline()
+    answer = next((line[1:] for line in process.stdout if line.startswith("=")), "")
     if not answer:
         _process.cache_clear()
         return (f"Tint stopped with status {process.wait()}",)

@@ -1,0 +1,5 @@
+"""Runs WGSL through wgpu, on any WebGPU adapter."""
+
+from transpile.backends.wgsl.backend import WgslBackend
+
+__all__ = ["WgslBackend"]

@@ -1,0 +1,71 @@
+"""Where a place lies in an array that has C's layout."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.layout import field_offset, layout
+from transpile.ir.types import Matrix, Struct
+
+WORD = 4
+
+
+class Address(NamedTuple):
+    """`offset` bytes, plus each index times its stride in bytes."""
+
+    terms: tuple[tuple[n.Expr, int], ...] = ()
+    offset: int = 0
+
+    def plus(self, index: n.Expr, stride: int) -> Address:
+        if isinstance(index, n.Const):
+            return self.moved(int(index.value) * stride)
+        return self._replace(terms=(*self.terms, (index, stride)))
+
+    def moved(self, offset: int) -> Address:
+        return self._replace(offset=self.offset + offset)
+
+    @property
+    def grain(self) -> int:
+        """The largest of 1, 2 and 4 bytes that the address is sure to be a multiple of."""
+        return math.gcd(WORD, self.offset, *(stride for _, stride in self.terms))
+
+    def index(self) -> n.Expr:
+        """The address in units of its grain."""
+        grain = self.grain
+        parts = [i if size == grain else build.op("mul", build.const(size // grain), i) for i, size in self.terms]
+        if self.offset or not parts:
+            # Only an index that is out of bounds can be too large.
+            parts.append(build.const(self.offset // grain % (1 << 31)))
+        return functools.reduce(lambda a, b: build.op("add", a, b), parts)
+
+
+def flat_index(element: n.Element) -> n.Expr:
+    """An element's position in row-major order."""
+    position = element.indices[0]
+    for axis, index in enumerate(element.indices[1:], 1):
+        row = build.op("mul", position, build.extent(element.array, axis))
+        position = row if index == build.const(0) else build.op("add", row, index)
+    return position
+
+
+def address(place: n.Expr, start: Address = Address()) -> Address:  # noqa: B008
+    """The address of an element, or of a part of one, in an array that begins at `start`."""
+    if isinstance(place, n.Element):
+        return start.plus(flat_index(place), layout(place.type).size)
+    assert isinstance(place, n.Field | n.Component)
+    base, whole = address(place.base, start), place.base.type
+    if isinstance(place, n.Field):
+        assert isinstance(whole, Struct)
+        return base.moved(field_offset(whole, place.name))
+    size = layout(place.type).size
+    if isinstance(whole, Matrix):
+        base = base.plus(place.indices[0], size * whole.columns)
+    return base.plus(place.indices[-1], size)
+
+
+def is_whole_words(place: n.Expr) -> bool:
+    return address(place).grain == WORD and layout(place.type).size % WORD == 0

@@ -1,0 +1,55 @@
+"""A shader's entry in the manifest. docs/wgsl.md describes the format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from transpile.ir import nodes as n
+from transpile.ir.layout import layout, round_up
+from transpile.targets.base import Entry
+from transpile.targets.wgsl import threads
+from transpile.targets.wgsl.addresses import WORD
+from transpile.targets.wgsl.printer import EntryPoint, Shader
+from transpile.targets.wgsl.storage import Buffer
+from transpile.targets.wgsl.uniforms import Uniforms
+
+
+def describe(shader: Shader, plain: EntryPoint, uniforms: Uniforms, checks: Sequence[n.Check]) -> Entry:
+    bound = [buffer for buffer in plain.buffers if buffer.binding is not None]
+    status = next((buffer for buffer in bound if not buffer.arrays), None)
+    return {
+        "entry_point": shader.entry_points[0],
+        "features": ["shader-f16"] if shader.uses_half else [],
+        "workgroup_size": [*threads.workgroup(plain.kernel), 1, 1][:3],
+        "workgroup_overrides": threads.overrides(plain.kernel),
+        "uniforms": {
+            "binding": 0,
+            "size": uniforms.size,
+            "fields": [{"name": field.name, "offset": field.offset, **field.source} for field in uniforms.fields],
+        },
+        "buffers": [_buffer(buffer) for buffer in bound if buffer.arrays],
+        "status": status and {"binding": status.binding, "checks": [_check(*pair) for pair in enumerate(checks, 1)]},
+        "wide": None,
+    }
+
+
+def _buffer(buffer: Buffer) -> Entry:
+    return {
+        "binding": buffer.binding,
+        "access": buffer.access,
+        "pool": buffer.is_pool,
+        "arrays": [array.name for array in buffer.arrays],
+        "written": [array.name for array in buffer.written],
+        "min_size": round_up(layout(buffer.element).size, WORD),
+    }
+
+
+def _check(code: int, check: n.Check) -> Entry:
+    span = check.span
+    return {
+        "code": code,
+        "file": span.file.name,
+        "line": span.line,
+        "column": span.column + 1,
+        "message": check.message,
+    }

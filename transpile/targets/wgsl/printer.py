@@ -1,0 +1,141 @@
+"""Prints a shader: what is at module scope, each helper once, and then the entry points."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from transpile import templating
+from transpile.errors import Span
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.types import FLOAT16, Array
+from transpile.ir.walk import expressions, functions, routines, statements
+from transpile.targets.wgsl import threads
+from transpile.targets.wgsl.routines import Line, RoutinePrinter
+from transpile.targets.wgsl.spelling import Spelling, comment
+from transpile.targets.wgsl.storage import Buffer
+from transpile.targets.wgsl.uniforms import Uniforms
+
+_CALLED = re.compile(r"(?<![.\w])[A-Za-z_]\w*(?=[(<])|\btp_\w+")
+
+
+class EntryPoint(NamedTuple):
+    """A kernel that every pass has been over. `summary` is the comment above it."""
+
+    name: str
+    kernel: n.Kernel
+    buffers: Sequence[Buffer]
+    summary: str
+    orders_buffers: bool
+
+
+class Shader(NamedTuple):
+    text: str
+    origins: dict[int, Span]
+    entry_points: list[str]
+    uses_half: bool
+
+
+def print_shader(entries: Sequence[EntryPoint], uniforms: Uniforms) -> Shader:
+    return _Printer(entries).shader(uniforms)
+
+
+@functools.cache
+def _helper(template: str) -> str:
+    return templating.render(template).strip()
+
+
+class _Printer:
+    def __init__(self, entries: Sequence[EntryPoint]) -> None:
+        self._entries = entries
+        self._first = entries[0].kernel
+        self._buffers = {buffer.var: buffer for entry in entries for buffer in entry.buffers}
+        self._natives: dict[str, None] = {}
+        self._needs: dict[str, None] = {}
+        self._globals = dict.fromkeys(self._buffers)
+        for routine in routines(*(entry.kernel for entry in entries)):
+            self._survey(routine)
+        self._helpers = list(map(_helper, self._needs))
+        called = _CALLED.findall("\n".join([*(f"{text}(" for text in self._natives), *self._helpers]))
+        self._spelling = Spelling([*called, *threads.overrides(self._first)])
+        self._functions: dict[n.Function, str] = {}
+        self._definitions: dict[tuple[str, ...], str] = {}
+        self._lines: list[Line] = []
+
+    def _survey(self, routine: n.Routine) -> None:
+        allocated = (stmt.var for stmt in statements(routine.body) if isinstance(stmt, n.Allocate))
+        own = {var for var in allocated if build.array_type(var).space == "local"}
+        for expr in expressions(routine.body):
+            if isinstance(expr, n.Native):
+                self._natives[expr.text] = None
+                self._needs |= dict.fromkeys(expr.needs)
+            elif isinstance(expr, n.Var) and isinstance(expr.type, Array) and expr not in own:
+                self._globals[expr] = None
+
+    def shader(self, uniforms: Uniforms) -> Shader:
+        spelling = self._spelling
+        names = [spelling.names.fresh(entry.name) for entry in self._entries]
+        variables = [self._variable(var) for var in self._globals]
+        for entry in self._entries:
+            for function in functions(entry.kernel):
+                self._function(function, entry)
+        for name, entry in zip(names, self._entries, strict=True):
+            self._entry_point(name, entry)
+        fields = [(field.name, spelling.type(field.type)) for field in uniforms.fields]
+        uses_half = FLOAT16 in spelling.scalars or any("f16" in text for text in self._natives)
+        head = templating.render(
+            "wgsl/module.j2",
+            uses_half=uses_half,
+            structs=spelling.structs,
+            fields=fields,
+            variables=variables,
+            overrides=list(zip(threads.overrides(self._first), threads.workgroup(self._first), strict=False)),
+            helpers=self._helpers,
+        )
+        origins = {number: line.span for number, line in enumerate(self._lines, head.count("\n") + 1)}
+        return Shader(head + "".join(f"{line.text}\n" for line in self._lines), origins, names, uses_half)
+
+    def _variable(self, var: n.Var) -> dict[str, Any]:
+        buffer = self._buffers.get(var) or Buffer(var, ())
+        return {
+            "name": self._spelling.names.name(var, var.name),
+            "type": self._spelling.type(var.type, buffer.is_atomic),
+            "space": build.array_type(var).space,
+            "buffer": buffer,
+        }
+
+    def _routine_printer(self, entry: EntryPoint) -> RoutinePrinter:
+        return RoutinePrinter(self._spelling, self._globals, self._functions.__getitem__, entry.orders_buffers)
+
+    def _function(self, function: n.Function, entry: EntryPoint) -> None:
+        printer, type = self._routine_printer(entry), self._spelling.type
+        params = [(printer.name(param), type(param.type)) for param in function.params]
+        signature = templating.macros("wgsl/statements.j2").signature(params, function.result and type(function.result))
+        body = printer.block(function.body)
+        # Passes copy functions freely, and many of the copies come out the same.
+        key = (function.name, signature, *(line.text for line in body))
+        if key not in self._definitions:
+            self._definitions[key] = self._spelling.names.fresh(_wish(function))
+            self._define(function.doc, [f"fn {self._definitions[key]}{signature} {{"], body, function.span)
+        self._functions[function] = self._definitions[key]
+
+    def _entry_point(self, name: str, entry: EntryPoint) -> None:
+        kernel = entry.kernel
+        used = {text.split(".")[0] for text in self._natives}
+        builtins = [pair for pair in threads.BUILTINS.items() if pair[0] in used]
+        size = threads.overrides(kernel) or threads.workgroup(kernel)
+        header = templating.macros("wgsl/statements.j2").entry_point(name, size, builtins)
+        self._define(entry.summary, header.splitlines(), self._routine_printer(entry).block(kernel.body), kernel.span)
+
+    def _define(self, doc: str, header: list[str], body: list[Line], span: Span) -> None:
+        top = ["", *map(comment, doc.strip().splitlines()), *header]
+        self._lines += [*(Line(text, span) for text in top), *body, Line("}", span)]
+
+
+def _wish(function: n.Function) -> str:
+    """A builtin's name says which overload it is, so that it is not taken for WGSL's own function of that name."""
+    is_bare = function.builtin == function.name and function.params
+    return f"{function.name}_{function.params[0].type}" if is_bare else function.name

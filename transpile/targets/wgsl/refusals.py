@@ -1,0 +1,110 @@
+"""Finds what WGSL cannot express, in the checked IR, so that each refusal names a line of the user's."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from transpile.errors import CompileError, Diagnostic, Span, refuse
+from transpile.ir import nodes as n
+from transpile.ir.layout import layout
+from transpile.ir.types import FLOAT64, Array, Scalar, Type, scalars_in
+from transpile.ir.walk import operands, statements, subexpressions
+from transpile.targets.wgsl import limits
+from transpile.targets.wgsl.nesting import block_depth
+from transpile.targets.wgsl.uniforms import Uniforms
+
+_FLOAT64_HELP = "use float32, or emit this kernel for cuda and hip only"
+
+
+def check_kernel(kernel: n.Kernel) -> list[Diagnostic]:
+    """Raises `CompileError`, or returns the warnings."""
+    found = _survey(kernel)
+    if found.refusal:
+        raise CompileError(found.refusal)
+    for param in kernel.params:
+        if _has_float64(param.type):
+            raise refuse(kernel.span, f"WGSL has no float64, which '{param.name}' holds", _FLOAT64_HELP, "float64")
+    _check_block(kernel)
+    _check_parameters(kernel)
+    message = "WGSL cannot print, so this is left out"
+    return [Diagnostic(span, message, severity="warning", reason="printing") for span in found.prints]
+
+
+def _check_block(kernel: n.Kernel) -> None:
+    block = kernel.block_dim or ()
+    if math.prod(block) > limits.WORKGROUP_THREADS:
+        message = f"this block has {math.prod(block):,} threads, and WebGPU promises {limits.WORKGROUP_THREADS}"
+        raise refuse(kernel.span, message, "use a smaller block_dim", "block size")
+    if len(block) == 3 and block[0] > limits.WORKGROUP_DEPTH:
+        message = f"this block has {block[0]} threads on its first axis, and WebGPU promises {limits.WORKGROUP_DEPTH}"
+        raise refuse(kernel.span, message, "put the longest axis last", "block size")
+
+
+def _check_parameters(kernel: n.Kernel) -> None:
+    # A field holds at least a byte of a value; an array has up to four extents and a start.
+    if sum(5 if isinstance(p.type, Array) else layout(p.type).size for p in kernel.params) < limits.UNIFORM_FIELDS - 8:
+        return
+    uniforms = Uniforms(kernel)
+    uniforms.add_pool(tuple(param for param in kernel.params if isinstance(param.type, Array)))
+    if (count := len(uniforms.fields)) > limits.UNIFORM_FIELDS:
+        message = (
+            f"the parameters take {count:,} fields of a uniform buffer, and WGSL has room for {limits.UNIFORM_FIELDS:,}"
+        )
+        raise refuse(kernel.span, message, "pass the large values in an array", "parameters")
+
+
+def _has_float64(type: Type) -> bool:
+    return type is FLOAT64 if isinstance(type, Scalar) else FLOAT64 in scalars_in(type)
+
+
+class _Findings(NamedTuple):
+    refusal: Diagnostic | None = None
+    prints: tuple[Span, ...] = ()
+
+
+_SURVEYS: WeakKeyDictionary[n.Routine, _Findings] = WeakKeyDictionary()
+
+
+def _survey(routine: n.Routine) -> _Findings:
+    if routine not in _SURVEYS:
+        try:
+            _SURVEYS[routine] = _Findings(prints=_prints_or_refusal(routine))
+        except CompileError as error:
+            _SURVEYS[routine] = _Findings(error.diagnostic)
+    return _SURVEYS[routine]
+
+
+def _prints_or_refusal(routine: n.Routine) -> tuple[Span, ...]:
+    block_depth(routine.body)
+    prints: list[Span] = []
+    for stmt in statements(routine.body):
+        if isinstance(stmt, n.Print):
+            prints.append(stmt.span)
+        elif isinstance(stmt, n.Atomic) and any(scalar.size == 8 for scalar in scalars_in(stmt.target.type)):
+            if not _has_float64(stmt.target.type):
+                raise refuse(stmt.span, "WGSL has no 64-bit atomics", "use a 32-bit type", "64-bit atomics")
+        elif isinstance(stmt, n.Invoke):
+            prints += _called(stmt.function, stmt.span)
+        parts = [(arm.span, (arm.condition,)) for arm in stmt.arms] if isinstance(stmt, n.If) else None
+        for span, roots in parts or [(stmt.span, operands(stmt))]:
+            for expr in subexpressions(*roots):
+                if _has_float64(expr.type):
+                    raise refuse(span, "WGSL has no float64", _FLOAT64_HELP, "float64")
+                if isinstance(expr, n.Call):
+                    _called(expr.function, span)
+    return tuple(dict.fromkeys(prints))
+
+
+def _called(function: n.Function, span: Span) -> list[Span]:
+    """A helper's prints. What is found in the prelude is reported at the call."""
+    if (count := sum(not isinstance(p.type, Array) for p in function.params)) > limits.FUNCTION_PARAMETERS:
+        message = f"'{function.name}' takes {count} values, and WGSL allows {limits.FUNCTION_PARAMETERS}"
+        raise refuse(span, message, "gather them in a struct that holds no arrays", "parameters")
+    refusal, prints = _survey(function)
+    if refusal and refusal.span.file.builtin:
+        raise CompileError(refusal._replace(span=span))
+    if refusal:
+        raise CompileError(refusal._replace(notes=(*refusal.notes, (span, "called from here"))[-3:]))
+    return [span if inner.file.builtin else inner for inner in prints]

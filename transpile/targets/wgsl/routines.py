@@ -1,0 +1,97 @@
+"""Prints one function, as lines that each know their Python source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from transpile import templating
+from transpile.errors import Span
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.targets.wgsl.control import Jump
+from transpile.targets.wgsl.expressions import Expressions, operator
+from transpile.targets.wgsl.natives import atomic_function, pointer
+from transpile.targets.wgsl.spelling import Spelling, comment
+
+_INDENT = "    "
+_COMPOUND = frozenset({"+", "-", "*", "/", "&", "|", "^", "<<", ">>"})
+
+
+class Line(NamedTuple):
+    text: str
+    span: Span
+
+
+class RoutinePrinter:
+    """`globals` are the arrays at module scope, and `callee` names a function."""
+
+    def __init__(
+        self, spelling: Spelling, globals: Collection[n.Var], callee: Callable[[n.Function], str], orders_buffers: bool
+    ) -> None:
+        self._spelling = spelling
+        self._globals = globals
+        self._callee = callee
+        self._orders_buffers = orders_buffers
+        self._scope = spelling.names.child()
+        self._expressions = Expressions(spelling, self.name)
+        self._say = templating.macros("wgsl/statements.j2")
+
+    def name(self, named: n.Var | n.Function) -> str:
+        return self._callee(named) if isinstance(named, n.Function) else self._scope.name(named, named.name)
+
+    def block(self, block: n.Block) -> list[Line]:
+        return [Line(_INDENT + text, span) for stmt in block for text, span in self._statement(stmt)]
+
+    def _statement(self, stmt: n.Stmt) -> Iterator[Line]:
+        say, text, span = self._say, self._expressions.text, stmt.span
+        match stmt:
+            case n.If((n.Arm(condition, (only,)),), ()) if isinstance(only, Jump):
+                yield Line(say.guard(text(condition), self._simple(only)), span)
+                return
+            case n.If():
+                for arm in stmt.arms:
+                    yield Line(say.arm(text(arm.condition), arm is stmt.arms[0]), arm.span)
+                    yield from self.block(arm.body)
+                if stmt.otherwise:
+                    yield from (Line(say.otherwise(), span), *self.block(stmt.otherwise))
+            case n.For(step=n.Const(step)):
+                test = n.Native("infix", "<" if step > 0 else ">", (stmt.var, stmt.stop), build.TRUE.type)
+                yield Line(say.for_loop(self.name(stmt.var), text(stmt.start), text(test), step), span)
+                yield from self.block(stmt.body)
+            case n.While():
+                yield from (Line(say.while_loop(text(stmt.condition)), span), *self.block(stmt.body))
+            case _:
+                yield from (Line(line, span) for line in self._simple(stmt).splitlines())
+                return
+        yield Line("}", span)
+
+    def _simple(self, stmt: n.Stmt) -> str:
+        say, text, arguments = self._say, self._expressions.text, self._expressions.arguments
+        match stmt:
+            case n.Declare():
+                return str(say.declare(self.name(stmt.var), text(stmt.value), stmt.mutable))
+            case n.Assign(target, n.Native(args=(left, right)) as value) if (
+                operator(value) in _COMPOUND and left == target
+            ):
+                return str(say.assign(text(target), value.text, text(right)))
+            case n.Assign():
+                return str(say.assign(text(stmt.target), "", text(stmt.value)))
+            case n.Invoke():
+                return str(say.call(self.name(stmt.function), arguments(stmt.args)))
+            case n.Atomic():
+                function = "atomicStore" if stmt.op == "exch" else atomic_function(stmt.op)
+                return str(say.call(function, arguments((pointer(stmt.target), *stmt.args))))
+            case n.Allocate(var):
+                if build.array_type(var).space == "shared":
+                    return ""
+                name, zeros = self.name(var), text(n.Zero(var.type))
+                return str(say.assign(name, "", zeros) if var in self._globals else say.declare(name, zeros, True))
+            case n.Barrier():
+                return str(say.barrier(self._orders_buffers))
+            case n.Comment():
+                return comment(stmt.text)
+            case n.Return(value):
+                return str(say.leave("return", value and text(value)))
+        assert isinstance(stmt, n.Break | n.Continue), f"no pass has removed {stmt}"
+        return str(say.leave("break" if isinstance(stmt, n.Break) else "continue", None))

@@ -1,0 +1,136 @@
+"""Decides how each buffer and shared array is declared. The first of these that is right for it is used:
+
+1. With the element's own type.
+2. With its `packed` type, where a `vecN` would add padding, or where threads store single components: WGSL lets
+   such a store rewrite the whole vector.
+3. As 32-bit words. They are atomic if the kernel uses atomics on the array, or stores part of a word.
+
+A kernel that would need more buffers than a browser promises keeps all of its arrays in one `pool` of words.
+One binding for them all, since a dispatch may not both read and write a buffer through two: so a launcher can bind
+a buffer that holds the arrays of many kernels as it is, and copy nothing.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from transpile.errors import refuse
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.effects import accesses, origin, root
+from transpile.ir.layout import layout, round_up
+from transpile.ir.types import FLOAT16, INT32, UINT32, Array, Type, scalars_in
+from transpile.ir.walk import operands, routines, statements, subexpressions
+from transpile.targets.wgsl import limits
+from transpile.targets.wgsl.addresses import WORD, is_whole_words
+from transpile.targets.wgsl.shapes import WORD_TYPES, has_c_layout, native_layout, packed, stride
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """A variable at module scope, and the kernel's arrays that are in it. A shared array has no `binding`."""
+
+    var: n.Var
+    arrays: tuple[n.Var, ...]
+    binding: int | None = None
+    written: tuple[n.Var, ...] = ()
+    is_words: bool = False
+    is_atomic: bool = False
+    is_pool: bool = False
+
+    @property
+    def element(self) -> Type:
+        return build.array_type(self.var).element
+
+    @property
+    def access(self) -> str:
+        return "read_write" if self.written or self.is_atomic else "read"
+
+
+def plan_storage(kernel: n.Kernel, emulate_half: bool, spare_bindings: int) -> list[Buffer]:
+    """A buffer for each array that the kernel uses, but the local ones. Helpers must have been specialised."""
+    planner = _Planner(kernel, emulate_half)
+    return [*planner.storage_buffers(limits.STORAGE_BUFFERS - spare_bindings), *planner.shared_arrays()]
+
+
+class _Planner:
+    def __init__(self, kernel: n.Kernel, emulate_half: bool) -> None:
+        self._kernel = kernel
+        self._emulate_half = emulate_half
+        self._accesses = accesses(kernel)
+        self._allocations: dict[n.Var, n.Allocate] = {}
+        self._stores: dict[n.Var, list[n.Expr]] = {}
+        self._indexed_at_run_time: set[n.Var] = set()
+        for stmt in (stmt for routine in routines(kernel) for stmt in statements(routine.body)):
+            if isinstance(stmt, n.Allocate) and build.array_type(stmt.var).space == "shared":
+                self._allocations.setdefault(stmt.var, stmt)
+            elif isinstance(stmt, n.Assign) and isinstance(origin(stmt.target), n.Element):
+                self._stores.setdefault(root(stmt.target), []).append(stmt.target)
+            for expr in filter(_is_packed_component, subexpressions(*operands(stmt))):
+                assert isinstance(expr, n.Component)
+                if isinstance(origin(expr), n.Element) and not all(isinstance(i, n.Const) for i in expr.indices):
+                    self._indexed_at_run_time.add(root(expr))
+
+    def storage_buffers(self, most: int) -> list[Buffer]:
+        touched = self._accesses.touched
+        declared = [param for param in self._kernel.params if isinstance(param.type, Array)]
+        used = tuple(array for array in declared if array in touched)
+        if len(used) > most:
+            pool = n.Var("pool", Array(UINT32))
+            is_atomic = any(map(self._needs_atomics, used))
+            return [Buffer(pool, used, 1, self._written(*used), is_words=True, is_atomic=is_atomic, is_pool=True)]
+        # A binding's number follows from the declaration alone. The parameters are number 0.
+        return [
+            replace(self._buffer(array, True), binding=declared.index(array) + 1, written=self._written(array))
+            for array in used
+        ]
+
+    def shared_arrays(self) -> list[Buffer]:
+        for compact in (False, True):
+            buffers = [self._buffer(array, compact) for array in self._allocations]
+            sizes = [self._workgroup_bytes(buffer) for buffer in buffers]
+            if sum(sizes) <= limits.WORKGROUP_BYTES:
+                return buffers
+        largest = buffers[sizes.index(max(sizes))].arrays[0]
+        raise refuse(
+            self._allocations[largest].span,
+            f"this kernel needs {sum(sizes):,} bytes of shared memory, and WebGPU promises {limits.WORKGROUP_BYTES:,}",
+            f"use smaller arrays or a smaller block: '{largest.name}' takes {max(sizes):,} bytes",
+            "shared memory",
+        )
+
+    def _workgroup_bytes(self, buffer: Buffer) -> int:
+        count = math.prod(build.array_type(buffer.var).shape or ())
+        return round_up(count * stride(native_layout(buffer.element, self._emulate_half)), 16)
+
+    def _written(self, *arrays: n.Var) -> tuple[n.Var, ...]:
+        return tuple(array for array in arrays if array in self._stores or array in self._accesses.atomic)
+
+    def _needs_atomics(self, array: n.Var) -> bool:
+        return array in self._accesses.atomic or not all(map(is_whole_words, self._stores.get(array, ())))
+
+    def _buffer(self, array: n.Var, c_layout: bool) -> Buffer:
+        type = build.array_type(array)
+        if element := self._typed_element(array, c_layout):
+            stored = Array(element) if type.space == "global" else replace(type, element=element)
+            return Buffer(n.Var(array.name, stored), (array,))
+        word = INT32 if scalars_in(type) == {INT32} else UINT32
+        shape = type.shape and (round_up(layout(type).size, WORD) // WORD,)
+        var = n.Var(array.name, Array(word, 1, type.space, shape))
+        return Buffer(var, (array,), is_words=True, is_atomic=self._needs_atomics(array))
+
+    def _typed_element(self, array: n.Var, c_layout: bool) -> Type | None:
+        """The element type to declare the array with, unless it needs words."""
+        element = build.array_type(array).element
+        storable = WORD_TYPES if self._emulate_half else WORD_TYPES | {FLOAT16}
+        if array in self._accesses.atomic or (c_layout and not scalars_in(element) <= storable):
+            return None
+        candidates = [] if any(map(_is_packed_component, self._stores.get(array, ()))) else [element]
+        candidates += [] if array in self._indexed_at_run_time else [packed(element)]
+        return next((type for type in candidates if not c_layout or has_c_layout(type, self._emulate_half)), None)
+
+
+def _is_packed_component(expr: n.Expr) -> bool:
+    """Whether it is a component that packing would turn into a field."""
+    return isinstance(expr, n.Component) and packed(expr.base.type) != expr.base.type

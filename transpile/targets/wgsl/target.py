@@ -1,0 +1,106 @@
+"""WGSL's passes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from transpile.errors import Diagnostic
+from transpile.ir import nodes as n
+from transpile.lower.aliases import merge_aliases
+from transpile.lower.atomics import relax_atomics
+from transpile.lower.declare import copy_parameters, declare
+from transpile.lower.indices import wrap_indices
+from transpile.lower.loops import simplify_loops
+from transpile.lower.prune import prune
+from transpile.lower.scalars import legalize
+from transpile.lower.specialize import specialize_arrays
+from transpile.targets.base import Options, Source, Target
+from transpile.targets.wgsl.barriers import orders_buffers, prove_uniformity, remove_continues
+from transpile.targets.wgsl.constants import hide_constants
+from transpile.targets.wgsl.control import settle_statements
+from transpile.targets.wgsl.describe import describe
+from transpile.targets.wgsl.memory import use_buffers
+from transpile.targets.wgsl.nesting import flatten_chains
+from transpile.targets.wgsl.outline import outline_expressions
+from transpile.targets.wgsl.printer import EntryPoint, print_shader
+from transpile.targets.wgsl.refusals import check_kernel
+from transpile.targets.wgsl.reports import drop_prints, expectations, report_failures, status_buffer
+from transpile.targets.wgsl.storage import Buffer, plan_storage
+from transpile.targets.wgsl.threads import place_threads
+from transpile.targets.wgsl.uniforms import Uniforms, read_parameters
+from transpile.targets.wgsl.vectors import use_vector_operators
+
+
+class WgslTarget(Target):
+    name = "wgsl"
+
+    def check(self, kernel: n.Kernel, options: Options) -> list[Diagnostic]:
+        kernel = merge_aliases(kernel, options.aliases)
+        warnings = check_kernel(kernel)
+        if kernel.block_dim:
+            # Only barriers and shared memory can still be refused.
+            _plan(_simplify(kernel), options)
+        return warnings
+
+    def emit(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> list[Source]:
+        return [_source(kernel, f"{stem}.{kernel.name}.wgsl", options) for kernel in kernels]
+
+
+def _source(kernel: n.Kernel, file: str, options: Options) -> Source:
+    kernel = merge_aliases(kernel, options.aliases)
+    check_kernel(kernel)
+    uniforms, plan = Uniforms(kernel), _plan(_simplify(kernel), options)
+    for buffer in plan.buffers:
+        if buffer.is_pool:
+            uniforms.add_pool(buffer.arrays)
+    lowered = _lower(plan, uniforms, options)
+    plain = EntryPoint(
+        options.prefix + kernel.name, lowered, plan.buffers, _summary(kernel), orders_buffers(plan.kernel)
+    )
+    shader = print_shader([plain], uniforms)
+    return Source(file, shader.text, {kernel.name: describe(shader, plain, uniforms, plan.checks)}, shader.origins)
+
+
+def _simplify(kernel: n.Kernel) -> n.Kernel:
+    """The passes that every target shares."""
+    return simplify_loops(wrap_indices(relax_atomics(prune(drop_prints(kernel)))))
+
+
+class _Plan(NamedTuple):
+    """A kernel that is known to fit WebGPU. If it has `checks`, the last of its buffers is the status word."""
+
+    kernel: n.Kernel
+    buffers: list[Buffer]
+    checks: list[n.Check]
+
+
+def _plan(kernel: n.Kernel, options: Options) -> _Plan:
+    kernel = specialize_arrays(kernel)
+    # Both of these change control flow, so they come before its uniformity is judged.
+    kernel = flatten_chains(remove_continues(kernel))
+    # This can add a shared array.
+    kernel = prove_uniformity(kernel)
+    checks = expectations(kernel)
+    status = [status_buffer(kernel)] if checks else []
+    return _Plan(kernel, [*plan_storage(kernel, options.emulate_half, len(status)), *status], checks)
+
+
+def _lower(plan: _Plan, uniforms: Uniforms, options: Options) -> n.Kernel:
+    kernel = use_buffers(plan.kernel, plan.buffers, uniforms)
+    if plan.checks:
+        kernel = report_failures(kernel, plan.checks, plan.buffers[-1])
+    kernel = place_threads(read_parameters(kernel, uniforms), uniforms)
+    # Only here are the types still the user's, which tells whether an operator means the same.
+    kernel = use_vector_operators(kernel)
+    # All of the above add arithmetic on any type. What follows must also cover the helpers that this adds.
+    kernel = legalize(kernel, "wgsl", fast_math=options.fast_math, emulate_half=options.emulate_half)
+    kernel = settle_statements(outline_expressions(kernel))
+    return hide_constants(declare(copy_parameters(kernel)))
+
+
+def _summary(kernel: n.Kernel) -> str:
+    """The comment above an entry point: where it came from, and how to dispatch it."""
+    launch = "One workgroup for each block" if kernel.block_dim else "One invocation for each of `dim` elements"
+    axes = ", with the last axis on x" * (kernel.rank > 1) + " and the first two on z" * (kernel.rank > 3)
+    return f"{kernel.name} ({kernel.span.file.name}:{kernel.span.line}). {launch}{axes}.\n{kernel.doc}"
