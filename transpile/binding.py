@@ -112,10 +112,14 @@ def _check_writes(arrays: dict[str, AnyArray], written: set[str]) -> None:
             raise ValueError(f"the kernel writes to parameter '{name}', but the array's elements overlap each other")
         for other, theirs in arrays.items():
             if other != name and np.shares_memory(array, theirs):
-                raise ValueError(
-                    f"the kernel writes to parameter '{name}', which partly overlaps '{other}': "
-                    "pass the very same array for both, or a copy for one"
-                )
+                raise overlap_error(name, other)
+
+
+def overlap_error(written: str, other: str) -> ValueError:
+    return ValueError(
+        f"the kernel writes to parameter '{written}', which partly overlaps '{other}': "
+        "pass the very same array for both, or a copy for one"
+    )
 
 
 def _overlaps_itself(array: AnyArray) -> bool:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from transpile.ir import nodes
 from transpile.targets import Options, get_target
 
 if TYPE_CHECKING:
+    from transpile.api.devices import DeviceLauncher
     from transpile.backends import Program
+    from transpile.binding import Binding
     from transpile.launch import Launch
+    from transpile.verify import Result
 
 Dim = int | Sequence[int]
 _DEFAULTS = Options()
@@ -19,8 +23,10 @@ _DEFAULTS = Options()
 class Kernel:
     """Get one from `Module`. `ir` and `run` are for backends and tools, and may change between releases."""
 
-    def __init__(self, ir: nodes.Kernel) -> None:
+    def __init__(self, ir: nodes.Kernel, origin: Sequence[str] = ()) -> None:
         self._ir = ir
+        # The command-line arguments that load its file, for the command that replays a failure.
+        self._origin = origin
         self._programs: dict[tuple[str, Options], Program] = {}
 
     @property
@@ -39,13 +45,60 @@ class Kernel:
     def launch(self, dim: Dim, *args: Any, backend: str | None = None, options: Options = _DEFAULTS) -> None:
         """Runs `dim` threads, and changes the arrays in place. If it raises, NumPy arrays are as they were.
 
-        NumPy arrays run on the interpreter unless a backend is named.
+        Arrays on the host run on the interpreter unless a backend is named. Arrays on a GPU run there, with no
+        copy, on the caller's stream.
         """
-        from transpile.binding import bind
-
-        binding = bind(self.ir, dim, args)
+        if self._devices.launch(dim, args, backend, options):
+            return
+        binding = self._bind(dim, args)
         self.run(binding.launch, backend or "interp", options)
         binding.write_back()
+
+    def verify(
+        self,
+        dim: Dim,
+        *args: Any,
+        reference: Callable[..., Any] | None = None,
+        backends: Sequence[str] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        options: Options = _DEFAULTS,
+    ) -> list[Result]:
+        """Checks one launch on every backend, and leaves the arrays alone. Raises an `AssertionError` if it fails.
+
+        `reference` is a function of the same arguments that does the kernel's work with NumPy.
+        """
+        from transpile.verify import verify_launch
+
+        launch = self._bind(dim, args).launch
+        return verify_launch(
+            self.ir,
+            launch,
+            backends=backends,
+            reference=reference,
+            rtol=rtol,
+            atol=atol,
+            options=options,
+            replay=self._origin,
+        )
+
+    def to_torch(self, backend: str | None = None, options: Options = _DEFAULTS) -> Any:
+        """The kernel as a `torch.autograd.Function`, whose `apply(dim, *args)` returns the arrays that it writes."""
+        from transpile.api.pytorch import wrap
+
+        return wrap(self.ir, backend, options)
+
+    def _bind(self, dim: Dim, args: Sequence[Any]) -> Binding:
+        from transpile.api.foreign import on_host
+        from transpile.binding import bind
+
+        return bind(self.ir, dim, on_host(self.ir, args))
+
+    @functools.cached_property
+    def _devices(self) -> DeviceLauncher:
+        from transpile.api.devices import DeviceLauncher
+
+        return DeviceLauncher(self)
 
     def run(self, launch: Launch, backend: str, options: Options = _DEFAULTS) -> None:
         """Launches on arguments that are already checked."""

@@ -26,7 +26,10 @@ class Module:
 
     def __init__(self, path: StrPath, define: Mapping[str, object] | None = None, include: Iterable[StrPath] = ()):
         self.path = os.fspath(path)
-        self._unit = check.load(self.path, define=dict(define or {}), include=[os.fspath(folder) for folder in include])
+        constants, folders = dict(define or {}), [os.fspath(folder) for folder in include]
+        self._unit = check.load(self.path, define=constants, include=folders)
+        self._origin = [self.path, *(f"-D{name}={value}" for name, value in constants.items())]
+        self._origin += [f"-I{folder}" for folder in folders]
         self._kernels: dict[str, Kernel] = {}
 
     @property
@@ -60,7 +63,7 @@ class Module:
         `scale[wp.array[float], float]`.
         """
         if name not in self._kernels:
-            self._kernels[name] = Kernel(self._unit.kernel(name))
+            self._kernels[name] = Kernel(self._unit.kernel(name), self._origin)
         return self._kernels[name]
 
     def __repr__(self) -> str:
