@@ -103,12 +103,14 @@ def find_cases(usage: Usage, given: Given, seed: int, finite_only: bool = False)
     return search.evidence
 
 
-def find_launch(kernel: n.Kernel, given: Given, seed: int = 0) -> Launch | None:
-    """One launch that the interpreter finds no fault in, with ordinary values where none are given."""
+def find_launch(kernel: n.Kernel, given: Given, seed: int, threads: int) -> Launch | Diagnostic:
+    """One launch of about that many threads in which the interpreter finds no fault, or what stands in the way."""
+    search = _Search(Usage(kernel), given, seed, threads)
     with contextlib.suppress(_Stop), np.errstate(all="ignore"):
-        case = _Search(Usage(kernel), given, seed).first()
-        return case and case.launch
-    return None
+        if case := search.first():
+            return case.launch
+    assert search.evidence.obstacle is not None
+    return next(iter(search.evidence.faults), search.evidence.obstacle)
 
 
 def judge_launch(kernel: n.Kernel, launch: Launch, label: str = "the given inputs") -> Evidence:
@@ -127,8 +129,9 @@ def _unsound(warnings: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 
 class _Search:
-    def __init__(self, usage: Usage, given: Given, seed: int) -> None:
-        self.usage, self.kernel, self.given = usage, usage.kernel, given
+    def __init__(self, usage: Usage, given: Given, seed: int, threads: int = 0) -> None:
+        """With `threads`, it looks for a launch of about that size, and never shortens a loop to get one."""
+        self.usage, self.kernel, self.given, self.threads = usage, usage.kernel, given, threads
         self.rng = np.random.default_rng([seed, zlib.crc32(self.kernel.name.encode())])
         self.evidence = Evidence()
         self.free = [param for param in self.kernel.params if param.name not in given.values]
@@ -207,6 +210,8 @@ class _Search:
         blocks = kernel.block_dim or (1,) * kernel.rank
         dim = [side * count for side, count in zip(blocks, _BLOCKS[size], strict=False)] if kernel.block_dim else None
         dim = dim or list(_DIMS[kernel.rank - 1][size])
+        if self.threads:
+            dim = [max(round(self.threads ** (1 / kernel.rank)) // side, 1) * side for side in blocks]
         for axis, side in enumerate(blocks):
             lengths = [
                 self.given.values[name].shape[at]
@@ -282,6 +287,8 @@ class _Search:
                 self._convict(launch, faults)
             return self._tame(self.steering)
         suspects = (usage.indices_at_line(fault.span) if beyond else set()) or usage.at_line(fault.span)
+        if fault.reason == Finding.BUDGET and self.threads:
+            raise _Stop
         if fault.reason == Finding.BUDGET:
             return self._tame(suspects) or self._wait_longer(launch, suspects)
         if suspects.isdisjoint(self.free):
@@ -329,7 +336,7 @@ class _Search:
     def _resize(self, array: n.Var, axis: int, length: int) -> bool:
         assert isinstance(array.type, Array)
         shape = [length if at == axis else extent for at, extent in enumerate(self.shapes[array])]
-        most = max(_MAX_SCALARS, min(32 * math.prod(self.given.dim or ()), MAX_ARRAY_SCALARS))
+        most = max(_MAX_SCALARS, min(32 * max(self.threads, math.prod(self.given.dim or ())), MAX_ARRAY_SCALARS))
         if fits := math.prod(shape) * len(scalar_types(array.type.element)) <= most:
             self.shapes[array] = shape
         return fits
