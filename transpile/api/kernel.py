@@ -50,9 +50,11 @@ class Kernel:
         """
         if self._devices.launch(dim, args, backend, options):
             return
-        binding = self._bind(dim, args)
-        self.run(binding.launch, backend or "interp", options)
-        binding.write_back()
+        from transpile.api import tape
+
+        binding, backend = self._bind(dim, args), backend or "interp"
+        self.run(binding.launch, backend, options)
+        tape.commit(tape.Call(self, args, binding, backend, options))
 
     def verify(
         self,
