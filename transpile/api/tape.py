@@ -1,0 +1,314 @@
+"""Records launches, and runs their adjoints in reverse order."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakSet
+
+import numpy as np
+
+from transpile import autodiff, values
+from transpile.api.kernel import Kernel
+from transpile.api.memory import Contents, Memory, Watch
+from transpile.binding import Binding, flatten
+from transpile.errors import CompileError
+from transpile.ir.effects import accesses
+from transpile.ir.types import Array, Struct, Type, scalars_in
+from transpile.launch import Launch
+from transpile.targets import Options
+from transpile.values import AnyArray
+
+_Path = tuple[str, ...]
+_Choice = tuple[tuple[str, ...], tuple[tuple[str, str], ...]]
+
+_RECORDING: ContextVar[tuple[Tape, ...]] = ContextVar("tapes", default=())
+# A tape that has stopped recording still copies what a launch is about to overwrite.
+_ALIVE: WeakSet[Tape] = WeakSet()
+_ADJOINTS: WeakKeyDictionary[Kernel, dict[_Choice, Kernel | CompileError]] = WeakKeyDictionary()
+
+
+class Call(NamedTuple):
+    """One launch, as the caller asked for it."""
+
+    kernel: Kernel
+    args: Sequence[Any]
+    binding: Binding
+    backend: str
+    options: Options
+
+
+def is_recording() -> bool:
+    return bool(_RECORDING.get())
+
+
+def commit(call: Call) -> None:
+    """Writes a finished launch's results to the caller's arrays, in the sight of every tape."""
+    with contextlib.ExitStack() as stack:
+        for tape in list(_ALIVE):
+            stack.enter_context(tape._observing(call, tape in _RECORDING.get()))
+        call.binding.write_back()
+
+
+@dataclass
+class _Step:
+    """A recorded launch. `floats` has the caller's arrays for each differentiated parameter, by field."""
+
+    adjoint: Kernel | CompileError
+    dim: tuple[int, ...]
+    backend: str
+    options: Options
+    aliases: dict[str, str]
+    floats: dict[str, dict[_Path, AnyArray]]
+    written: list[str]
+    # For the adjoint's parameters: a value, the contents that it needs, or an array of which it needs the shape.
+    arguments: dict[str, AnyArray | Contents | Watch]
+
+
+class _Gap(NamedTuple):
+    """An array that changed between two launches, by no launch that the tape recorded."""
+
+    watch: Watch
+    where: str
+
+
+class Tape:
+    """Records the launches in a `with` block, on any backend.
+
+    `wrt` lists the arrays whose gradients are wanted. By default they all are.
+    """
+
+    def __init__(self, wrt: Iterable[AnyArray] | None = None) -> None:
+        self._memory = Memory()
+        self._steps: list[_Step | _Gap] = []
+        self._has_gradients = False
+        self._chosen = None if wrt is None else _arrays("wrt", wrt)
+        for array in self._chosen or ():
+            for _, part in _fields(array):
+                self._memory.mark(part)
+
+    def __enter__(self) -> Tape:
+        if self in _RECORDING.get():
+            raise RuntimeError("this tape is already recording")
+        _ALIVE.add(self)
+        _RECORDING.set((*_RECORDING.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _RECORDING.set(tuple(tape for tape in _RECORDING.get() if tape is not self))
+
+    @contextlib.contextmanager
+    def _observing(self, call: Call, records: bool) -> Iterator[None]:
+        """Entered while the caller's arrays are still as they were before the launch."""
+        originals, written = call.binding.originals, call.binding.written
+        for name in originals if records else written:
+            for watch in list(self._memory.overlapping(originals[name])):
+                if watch.has_changed():
+                    self._steps.append(_Gap(watch, f"'{name}' of {call.kernel.name}"))
+        step = self._record(call) if records and all(call.binding.launch.dim) else None
+        changed = {watch: None for name in written for watch in self._memory.overlapping(originals[name])}
+        for watch in changed:
+            watch.before_write()
+        yield
+        for watch in changed if records else ():
+            watch.has_changed()
+        if step and isinstance(step.adjoint, Kernel) and (derivation := step.adjoint.ir.derivation):
+            types = {param.name: param.type for param in call.kernel.ir.params}
+            for name, after in derivation.results.items():
+                step.arguments[after] = self._watch(originals[name], types[name]).keep()
+
+    def _watch(self, array: AnyArray, type: Type) -> Watch:
+        assert isinstance(type, Array)
+        return self._memory.watch(array, type)
+
+    def _record(self, call: Call) -> _Step | None:
+        kernel, launch, originals = call.kernel, call.binding.launch, call.binding.originals
+        leaves = {name: (type, originals.get(name, arg)) for name, type, arg in flatten(kernel.ir, call.args)}
+        floats = {name: dict(_floats(type, arg)) for name, (type, arg) in leaves.items()}
+        is_chosen = self._memory.is_marked if self._chosen is not None else lambda _: True
+        wrt = [name for name, parts in floats.items() if any(map(is_chosen, parts.values()))]
+        written = [name for name in call.binding.written if floats[name]]
+        arguments: dict[str, AnyArray | Contents | Watch] = {
+            name: self._watch(arg, type) if name in originals else launch.values[name]
+            for name, (type, arg) in leaves.items()
+        }
+        self._check_views(call, arguments)
+        floats = {name: parts for name, parts in floats.items() if wrt and (name in wrt or name in written)}
+        for parts in floats.values():
+            for part in parts.values():
+                self._memory.mark(part)
+        if not wrt or not written:
+            return None
+
+        adjoint = _adjoint(kernel, (tuple(wrt), launch.aliases))
+        for param in accesses(adjoint.ir).loaded if isinstance(adjoint, Kernel) else ():
+            if isinstance(watch := arguments.get(param.name), Watch):
+                arguments[param.name] = watch.keep()
+        step = _Step(adjoint, launch.dim, call.backend, call.options, dict(launch.aliases), floats, written, arguments)
+        self._steps.append(step)
+        self._has_gradients = False
+        return step
+
+    def _check_views(self, call: Call, arguments: Mapping[str, object]) -> None:
+        """An adjoint cannot follow floats through a view of another type."""
+        for name, ours in arguments.items():
+            for theirs in self._memory.overlapping(ours.array) if isinstance(ours, Watch) else ():
+                assert isinstance(ours, Watch)
+                types = (ours.type, theirs.type)
+                if any(map(autodiff.is_differentiable, types)) and not set.intersection(*map(scalars_in, types)):
+                    self._steps.append(_Gap(min(ours, theirs, key=_lacks_floats), f"'{name}' of {call.kernel.name}"))
+
+    def backward(self, outputs: AnyArray | Sequence[AnyArray], seeds: Any) -> None:
+        """Works out the gradients of `sum(seeds * outputs)`, for one array and its seed or for two lists.
+
+        Each call starts from zero. Raises `CompileError` if a launch that matters has no gradient.
+        """
+        is_one = isinstance(outputs, np.ndarray)
+        arrays, seeds = _arrays("outputs", outputs), [seeds] if is_one else list(seeds)
+        if len(arrays) != len(seeds):
+            raise ValueError(f"backward needs one seed for each output, and got {len(seeds)} for {len(arrays)}")
+        self._has_gradients = False
+        self._memory.zero_adjoints()
+        for array, seed in zip(arrays, seeds, strict=True):
+            if np.shape(seed) not in (array.shape, ()) or np.asarray(seed).dtype.names != array.dtype.names:
+                raise ValueError(f"a seed must have its output's fields and shape {array.shape}, not {np.shape(seed)}")
+            for path, part in self._known(array, "output").items():
+                amounts = _select(np.asarray(seed), path)
+                if amounts.dtype.kind == "u" and amounts.dtype == part.dtype:
+                    raise TypeError("a seed holds numbers, even where its output holds raw codes: pass floats")
+                self._memory.add(part, np.broadcast_to(amounts.astype(np.float64), part.shape))
+        for step in reversed(self._steps):
+            if isinstance(step, _Step):
+                self._undo(step)
+            else:
+                self._cross(step)
+        self._has_gradients = True
+
+    def grad(self, array: AnyArray) -> AnyArray:
+        """The gradient with respect to an array as it was before the first launch. Narrow floats give float32."""
+        if not self._has_gradients:
+            raise RuntimeError("there are no gradients yet: call backward first")
+        _arrays("grad", [array])
+        if self._chosen is not None and array.size and not any(np.shares_memory(array, a) for a in self._chosen):
+            raise ValueError("this array is not among those in the tape's wrt")
+        known = self._known(array, "array")
+        gradient = np.zeros(array.shape, _gradient_dtype(array.dtype, known, ()))
+        for path, part in known.items():
+            _select(gradient, path)[...] = self._memory.adjoints(part)
+        return gradient
+
+    def _known(self, array: AnyArray, role: str) -> dict[_Path, AnyArray]:
+        """The parts of an array that have adjoints."""
+        parts = {path: part for path, part in _fields(array) if _may_be_float(part.dtype)}
+        if not parts:
+            raise TypeError(f"this {role} holds {array.dtype}, and only floats have gradients")
+        if array.size and not any(map(self._memory.is_marked, parts.values())):
+            raise ValueError(f"no launch on the tape used this {role} as floats; pass the array itself, not a copy")
+        return parts
+
+    def _cross(self, gap: _Gap) -> None:
+        if any(self._memory.adjoints(part).any() for _, part in _floats(gap.watch.type, gap.watch.array)):
+            raise RuntimeError(
+                f"the gradient passes through the array given as {gap.where}, which was changed before that launch "
+                "by something that the tape could not follow; change it with a kernel, or use a new array"
+            )
+
+    def _undo(self, step: _Step) -> None:
+        memory = self._memory
+        if not any(memory.adjoints(part).any() for name in step.written for part in step.floats[name].values()):
+            return
+        if isinstance(step.adjoint, CompileError):
+            raise step.adjoint
+        kernel = step.adjoint.ir
+        assert kernel.derivation is not None
+        names, types = kernel.derivation.adjoints, {param.name: param.type for param in kernel.params}
+        bound = {name: _argument(value, name, kernel.derivation.kernel) for name, value in step.arguments.items()}
+        for name, adjoint in names.items():
+            type = types[adjoint]
+            assert isinstance(type, Array)
+            shape = bound[name].shape[: type.ndim] if isinstance(types[name], Array) else (1,)
+            bound[adjoint] = values.zeros(shape, type.element)
+            for path, part in step.floats[name].items() if name in step.written else ():
+                _select(bound[adjoint], path)[...] = memory.adjoints(part)
+
+        launch = Launch(step.dim, {name: bound[name].view() for name in types})
+        step.adjoint.run(launch, step.backend, step.options)
+        for name, parts in step.floats.items():
+            for path, part in parts.items() if name not in step.aliases else ():
+                found = _select(bound[names[name]], path).reshape(part.shape)
+                if name in step.written:
+                    memory.adjoints(part)[...] = found
+                else:
+                    memory.add(part, found)
+
+
+def _adjoint(kernel: Kernel, choice: _Choice) -> Kernel | CompileError:
+    """A refusal waits for `backward`, which may not need this launch."""
+    known = _ADJOINTS.setdefault(kernel, {})
+    if choice not in known:
+        try:
+            known[choice] = Kernel(autodiff.adjoint(kernel.ir, *choice))
+        except CompileError as error:
+            known[choice] = error
+    return known[choice]
+
+
+def _argument(value: AnyArray | Contents | Watch, name: str, kernel: str) -> AnyArray:
+    if isinstance(value, Contents):
+        if value.copy is not None:
+            return value.copy
+        if value.is_lost or value.watch.has_changed():
+            raise RuntimeError(
+                f"the gradient of {kernel} needs '{name}' as it was, and something other than a launch has changed "
+                "it since; change it after backward, or launch with a copy"
+            )
+        return value.watch.storage()
+    return value.storage() if isinstance(value, Watch) else value
+
+
+def _arrays(name: str, given: Any) -> list[AnyArray]:
+    arrays = [given] if isinstance(given, np.ndarray) or not np.iterable(given) else list(given)
+    for array in arrays:
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"{name} takes NumPy arrays, not {type(array).__name__}")
+    return arrays
+
+
+def _floats(type: Type, arg: Any, path: _Path = ()) -> Iterator[tuple[_Path, AnyArray]]:
+    """The arrays of floats in an argument, by field. A value that is not in a NumPy array is a constant."""
+    type = type.element if isinstance(type, Array) else type
+    if isinstance(type, Struct):
+        for name, field in type.fields:
+            yield from _floats(field, arg[name], (*path, name))
+    elif autodiff.is_differentiable(type) and isinstance(arg, np.ndarray) and _may_be_float(arg.dtype):
+        yield path, arg
+
+
+def _lacks_floats(watch: Watch) -> bool:
+    return not autodiff.is_differentiable(watch.type)
+
+
+def _may_be_float(dtype: np.dtype[Any]) -> bool:
+    """Narrow unsigned integers may be raw codes."""
+    return dtype.kind in "fV" or (dtype.kind == "u" and dtype.itemsize <= 2)
+
+
+def _fields(array: AnyArray, path: _Path = ()) -> Iterator[tuple[_Path, AnyArray]]:
+    if array.dtype.names is None:
+        yield path, array
+    for name in array.dtype.names or ():
+        yield from _fields(array[name], (*path, name))
+
+
+def _select(array: AnyArray, path: _Path) -> AnyArray:
+    return functools.reduce(lambda part, name: part[name], path, array)
+
+
+def _gradient_dtype(dtype: np.dtype[Any], floats: Mapping[_Path, object], path: _Path) -> np.dtype[Any]:
+    if dtype.names is None:
+        return np.dtype((f"f{max(dtype.base.itemsize, 4)}", dtype.shape)) if path in floats else dtype
+    return np.dtype([(name, _gradient_dtype(dtype[name], floats, (*path, name))) for name in dtype.names])

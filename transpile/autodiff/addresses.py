@@ -1,0 +1,199 @@
+"""Works out the indices of a kernel's accesses as polynomials, to tell which stores a load can see.
+
+Two equal polynomials have equal values, as long as no loop in which they vary has begun another trip.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from transpile.autodiff.jumps import Loop, counter_steps
+from transpile.autodiff.usage import changed, is_array, is_global, replaced_by, written_by
+from transpile.ir import nodes as n
+from transpile.ir.effects import origin
+from transpile.ir.types import INT32
+from transpile.ir.walk import blocks, children
+
+# A longer polynomial is taken as one unknown.
+_MOST_TERMS = 16
+
+
+@dataclass(eq=False)
+class Unknown:
+    """A value that is not analysed further. It may differ from one trip of any of `loops` to the next."""
+
+    number: int
+    loops: frozenset[Loop] = frozenset()
+    is_natural: bool = False
+    # It counts the trips of this loop, in steps that are never zero. A `step` of None is not constant.
+    counts: Loop | None = None
+    step: int | None = None
+    # If known, it is at least zero and below this.
+    bound: Polynomial | None = None
+
+
+Product = tuple[Unknown, ...]
+
+
+class Polynomial(frozenset[tuple[Product, int]]):
+    """Products of unknowns, each with its factor."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def of(terms: Iterable[tuple[Product, int]]) -> Polynomial:
+        total: Counter[Product] = Counter()
+        for product, factor in terms:
+            total[tuple(sorted(product, key=lambda unknown: unknown.number))] += factor
+        return Polynomial(term for term in total.items() if term[1])
+
+    def plus(self, other: Polynomial, factor: int = 1) -> Polynomial:
+        return Polynomial.of([*self, *((product, factor * theirs) for product, theirs in other)])
+
+    def times(self, other: Polynomial) -> Polynomial:
+        return Polynomial.of((a + b, x * y) for a, x in self for b, y in other)
+
+    @property
+    def constant(self) -> int | None:
+        return None if any(product for product, _ in self) else sum(factor for _, factor in self)
+
+    @property
+    def loops(self) -> frozenset[Loop]:
+        return frozenset(loop for product, _ in self for unknown in product for loop in unknown.loops)
+
+    @property
+    def is_natural(self) -> bool:
+        """Whether it is sure not to be negative."""
+        return all(factor > 0 and all(unknown.is_natural for unknown in product) for product, factor in self)
+
+
+def number(value: int) -> Polynomial:
+    return Polynomial.of([((), value)])
+
+
+class Site(NamedTuple):
+    """Where a statement is: its place in source order, the loops around it, and the branches that it is in."""
+
+    position: int
+    loops: tuple[Loop, ...]
+    branches: tuple[tuple[n.If, int], ...]
+
+    def may_precede(self, other: Site) -> bool:
+        if self.loops and self.loops[:1] == other.loops[:1]:
+            return True
+        pairs = zip(self.branches, other.branches, strict=False)
+        return self.position < other.position and not any(a[0] is b[0] and a[1] != b[1] for a, b in pairs)
+
+
+class Access(NamedTuple):
+    place: n.Expr
+    element: n.Element
+    address: tuple[Polynomial, ...]
+    site: Site
+
+    @property
+    def loops(self) -> list[Loop]:
+        """The loops in which the address varies, outermost first."""
+        varying = {loop for index in self.address for loop in index.loops}
+        return [loop for loop in self.site.loops if loop in varying]
+
+
+class Survey:
+    """The accesses to some arrays in a body that has been through the `Inliner`."""
+
+    def __init__(self, body: n.Block, arrays: set[n.Var]) -> None:
+        self.loads: dict[n.Stmt, Access] = {}
+        self.stores: dict[n.Stmt, Access] = {}
+        self.barriers: list[Site] = []
+        self._arrays = arrays
+        self._values: dict[n.Var, Polynomial] = {}
+        self._known: dict[Hashable, Polynomial] = {}
+        self._count = 0
+        self._block(body, Site(0, (), ()))
+
+    def _unknown(self, loops: Iterable[Loop], is_natural: bool = False) -> Unknown:
+        self._count += 1
+        return Unknown(self._count, frozenset(loops), is_natural)
+
+    def _forget(self, variables: Iterable[n.Var], loops: Iterable[Loop]) -> None:
+        self._values.update({var: _alone(self._unknown(loops)) for var in variables})
+
+    def _block(self, block: n.Block, outer: Site) -> None:
+        for stmt in block:
+            self._count += 1
+            site = outer._replace(position=self._count)
+            if isinstance(stmt, n.If):
+                self._branch(stmt, site)
+            elif isinstance(stmt, Loop):
+                self._loop(stmt, site)
+            elif isinstance(stmt, n.Barrier):
+                self.barriers.append(site)
+            else:
+                self._simple(stmt, site)
+
+    def _simple(self, stmt: n.Stmt, site: Site) -> None:
+        if isinstance(stmt, n.Assign | n.Atomic):
+            self._record(self.stores, stmt, stmt.target, site)
+        if isinstance(stmt, n.Assign):
+            self._record(self.loads, stmt, stmt.value, site)
+            start = origin(stmt.value)
+            is_load = isinstance(start, n.Element) and not is_global(start.array)
+            if (var := replaced_by(stmt)) and not is_array(var) and not is_load and stmt not in self.loads:
+                self._values[var] = self._value(stmt.value)
+                return
+        self._forget(written_by(stmt), site.loops)
+
+    def _record(self, found: dict[n.Stmt, Access], stmt: n.Stmt, place: n.Expr, site: Site) -> None:
+        if isinstance(element := origin(place), n.Element) and element.array in self._arrays:
+            found[stmt] = Access(place, element, tuple(map(self._value, element.indices)), site)
+
+    def _branch(self, stmt: n.If, site: Site) -> None:
+        on_entry = {var: self._value(var) for var in changed([stmt])}
+        for arm, inner in enumerate(blocks(stmt)):
+            self._values.update(on_entry)
+            self._block(inner, site._replace(branches=(*site.branches, (stmt, arm))))
+        self._forget(on_entry, site.loops)
+
+    def _loop(self, loop: Loop, site: Site) -> None:
+        inside, counters = (*site.loops, loop), {}
+        trip = self._unknown(inside, is_natural=True)
+        trip.counts, trip.step = loop, 1
+        for var, (sign, amount) in counter_steps(loop).items():
+            counters[var] = self._value(var).plus(self._value(amount).times(_alone(trip)), sign)
+        if isinstance(loop, n.For):
+            start, stop, step = map(self._value, (loop.start, loop.stop, loop.step))
+            rises, falls = step.is_natural, (step.constant or 0) < 0
+            counter = self._unknown(inside, start.is_natural if rises else falls and stop.plus(number(1)).is_natural)
+            counter.counts, counter.step = loop, step.constant
+            counter.bound = stop if rises and start.is_natural else None
+            # Counting from the start shows that the index of `for j in range(1, n): a[j - 1]` is not negative.
+            counters[loop.var] = _alone(counter).plus(number(max(start.constant or 0, 0) if rises else 0))
+        self._forget(changed([loop]), inside)
+        self._values.update(counters)
+        self._block(loop.body, site._replace(loops=inside))
+        self._forget(changed([loop]), site.loops)
+
+    def _value(self, expr: n.Expr) -> Polynomial:
+        if isinstance(expr, n.Var) and expr in self._values:
+            return self._values[expr]
+        if isinstance(expr, n.Const) and expr.type is INT32:
+            return number(int(expr.value))
+        args = tuple(map(self._value, children(expr)))
+        if isinstance(expr, n.Op) and expr.type is INT32 and expr.name in ("add", "sub", "mul"):
+            a, b = args
+            value = a.times(b) if expr.name == "mul" else a.plus(b, 1 if expr.name == "add" else -1)
+            if len(value) <= _MOST_TERMS and all(len(product) <= _MOST_TERMS for product, _ in value):
+                return value
+        # The same expression, of the same values, has the same value.
+        key = (expr, args)
+        if key not in self._known:
+            loops = (loop for arg in args for loop in arg.loops)
+            self._known[key] = _alone(self._unknown(loops, isinstance(expr, n.Coordinate | n.Extent)))
+        return self._known[key]
+
+
+def _alone(unknown: Unknown) -> Polynomial:
+    return Polynomial([((unknown,), 1)])

@@ -1,0 +1,89 @@
+"""Refuses a float that is computed from the bits of another, since its slope would silently come out as zero."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from transpile.autodiff.activity import reachable
+from transpile.autodiff.types import is_differentiable
+from transpile.autodiff.usage import is_array
+from transpile.errors import Span, refuse
+from transpile.ir import nodes as n
+from transpile.ir.effects import accesses, origin, root
+from transpile.ir.types import BOOL
+from transpile.ir.walk import children, expressions, functions, statements
+
+
+def check_bit_casts(kernel: n.Kernel, inputs: Iterable[n.Var]) -> None:
+    routines: list[n.Routine] = [kernel, *functions(kernel)]
+    if not any(_exposes_bits(expr) for routine in routines for expr in expressions(routine.body)):
+        return
+    flow = _Flow()
+    for routine in routines:
+        for stmt in statements(routine.body):
+            flow.add(routine, stmt)
+    varied = reachable(flow.users, inputs)
+    outputs = {array for array in accesses(kernel).written if is_differentiable(array.type)}
+    for cast, span in flow.casts.items():
+        if cast in varied and not outputs.isdisjoint(reachable(flow.users, [cast])):
+            message = "a float that the kernel stores depends on the bits of this one, and bits have no gradient"
+            help = "move the cast into a helper, and give that helper a func_grad"
+            raise refuse(span, message, help, "gradient: bit cast")
+
+
+def _exposes_bits(expr: n.Expr) -> bool:
+    return isinstance(expr, n.Op) and expr.name == "bitcast" and is_differentiable(expr.args[0].type)
+
+
+class _Flow:
+    """Where values of any type go, in all routines at once. A function stands for its result.
+
+    What only picks an element or a branch is left out, and so is a helper with a `func_grad`.
+    """
+
+    def __init__(self) -> None:
+        self.users: dict[Hashable, list[Hashable]] = {}
+        self.casts: dict[Hashable, Span] = {}
+
+    def add(self, routine: n.Routine, stmt: n.Stmt) -> None:
+        if isinstance(routine, n.Function) and routine.gradient:
+            return
+        match stmt:
+            case n.Assign():
+                self._link(root(stmt.target), stmt.span, stmt.value)
+            case n.Return() if stmt.value:
+                self._link(routine, stmt.span, stmt.value)
+            case n.Atomic():
+                self._link(root(stmt.target), stmt.span, *stmt.args)
+                self._link(stmt.result, stmt.span, stmt.target)
+            case n.Invoke():
+                for source in self._call(stmt, stmt.span):
+                    self.users.setdefault(source, []).append(stmt.result)
+
+    def _link(self, user: Hashable, span: Span, *exprs: n.Expr) -> None:
+        for source in [source for expr in exprs for source in self._sources(expr, span)]:
+            self.users.setdefault(source, []).append(user)
+
+    def _call(self, call: n.Call | n.Invoke, span: Span) -> Iterator[Hashable]:
+        function = call.function
+        for param, arg in zip(function.params, call.args, strict=True):
+            self._link(function if function.gradient else param, span, arg)
+            if is_array(param) and param in accesses(function).written:
+                self._link(root(arg), span, param)
+        yield function
+
+    def _sources(self, expr: n.Expr, span: Span) -> Iterator[Hashable]:
+        start = origin(expr)
+        if expr.type is BOOL or isinstance(expr, n.Extent):
+            return
+        if isinstance(start, n.Var | n.Element | n.View):
+            yield root(start)
+        elif isinstance(start, n.Call):
+            yield from self._call(start, span)
+        elif _exposes_bits(start):
+            self.casts.setdefault(start, span)
+            self._link(start, span, *children(start))
+            yield start
+        else:
+            for child in children(start):
+                yield from self._sources(child, span)

@@ -1,0 +1,286 @@
+"""The chain rule: the statements that carry one expression's adjoint to the variables and arrays that it reads.
+
+An adjoint that is zero adds nothing, even where a derivative is infinite or NaN. So no value that a branch or a
+`where` left unused can spoil a gradient.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from transpile import check
+from transpile.autodiff.jumps import when
+from transpile.autodiff.scope import Scope
+from transpile.autodiff.types import adjoint_scalar, adjoint_type, converted, float_fields, is_differentiable, rebased
+from transpile.autodiff.usage import LocalRewriter, is_array, is_global, is_shared
+from transpile.errors import Span
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.effects import inputs, origin, root
+from transpile.ir.types import Scalar
+from transpile.ir.walk import children, statements, subexpressions
+from transpile.ops import PRIMITIVES
+from transpile.ops.exact import fold
+from transpile.ops.floats import FORMATS
+
+# Their derivatives are finite where their operands are, so one test for zero covers a run of them.
+_TAME = frozenset({"mul", "sin", "cos", "tanh"})
+# A temporary with more nodes than this keeps its name, even if it is used once.
+_LARGEST_INLINED = 16
+
+
+def propagate(scope: Scope, expr: n.Expr, seed: n.Expr, span: Span) -> n.Block:
+    """`seed` must not be the adjoint of anything that `expr` reads."""
+    chain = _Chain(scope, span)
+    return chain.condensed(chain.region(lambda: chain.flow(expr, seed, None)))
+
+
+def propagate_call(scope: Scope, call: n.Invoke, seed: n.Expr | None) -> n.Block:
+    chain = _Chain(scope, call.span)
+    return chain.condensed(chain.region(lambda: chain.call(call, seed)))
+
+
+def arithmetic(name: str, *args: n.Expr) -> n.Expr:
+    if isinstance(args[0].type, Scalar):
+        return build.op(name, *args)
+    return build.call(check.library(name, *(arg.type for arg in args)), *args)
+
+
+def operator_of(expr: n.Expr) -> tuple[str, tuple[n.Expr, ...]]:
+    """The name and operands of a primitive, or of an elementwise operator on vectors or matrices."""
+    if isinstance(expr, n.Op):
+        return expr.name, expr.args
+    if isinstance(expr, n.Call) and all(arg.type == expr.type for arg in expr.args):
+        return expr.function.builtin, expr.args
+    return "", ()
+
+
+def is_zero(expr: n.Expr) -> bool:
+    return isinstance(expr, n.Zero | n.Const) and expr == build.zero(expr.type)
+
+
+def _unsigned(seed: n.Expr) -> tuple[n.Expr, bool]:
+    """A seed without its minus signs, and whether it is negated."""
+    negated = False
+    while (found := operator_of(seed))[0] == "neg":
+        seed, negated = found[1][0], not negated
+    return seed, negated
+
+
+def _is_harmless(term: n.Expr, seed: n.Expr) -> bool:
+    """Whether a term is zero whenever the seed is, whatever the operands are."""
+    match term:
+        case _ if term == seed or is_zero(term):
+            return True
+        case n.Op("neg", (inner,)):
+            return _is_harmless(inner, seed)
+        case n.Op("select", (_, *arms)):
+            return all(_is_harmless(arm, seed) for arm in arms)
+        case n.Op("mul" | "div", (inner, n.Const(factor))):
+            return 0 < abs(factor) < float("inf") and _is_harmless(inner, seed)
+    return False
+
+
+def _simplified(term: n.Expr) -> n.Expr:
+    """Works out what a rule does with constant operands, as in the derivative of `x ** 2.0`."""
+    if not isinstance(term, n.Op):
+        return term
+    term = fold(n.Op(term.name, tuple(map(_simplified, term.args)), term.type))
+    match term:
+        case n.Op("select", (n.Const(holds), then, otherwise)):
+            return then if holds else otherwise
+        case n.Op("pow", (base, n.Const(1))):
+            return base
+    return term
+
+
+class _Chain:
+    def __init__(self, scope: Scope, span: Span) -> None:
+        self._scope, self._span = scope, span
+        self._temporaries: set[n.Var] = set()
+        self._values: dict[n.Expr, n.Var] = {}
+        self._definitions: list[n.Stmt] = []
+
+    def region(self, make: Callable[[], list[n.Stmt]]) -> list[n.Stmt]:
+        """Statements, after the values that they need. The arm of a conditional evaluates its own."""
+        outer = self._values, self._definitions
+        self._values, self._definitions = dict(self._values), []
+        body, definitions = make(), self._definitions
+        self._values, self._definitions = outer
+        match body:
+            case [n.If((arm,), ())] if self._temporaries.isdisjoint(subexpressions(arm.condition)):
+                return [when(arm.condition, [*definitions, *arm.body], self._span)]
+        return definitions + body
+
+    def condensed(self, block: Sequence[n.Stmt]) -> n.Block:
+        """Without the temporaries that are used once or never."""
+        uses: Counter[n.Expr] = Counter()
+        for stmt in reversed(list(statements(block))):
+            if not (isinstance(stmt, n.Assign) and stmt.target in self._temporaries and not uses[stmt.target]):
+                uses.update(expr for expr in subexpressions(*inputs(stmt)) if isinstance(expr, n.Var))
+        return _Condenser({var: uses[var] for var in self._temporaries}).block(block)
+
+    def _name(self, var: n.Var, value: n.Expr, out: list[n.Stmt]) -> n.Var:
+        self._temporaries.add(var)
+        out.append(n.Assign(var, value, self._span))
+        return var
+
+    def _value(self, expr: n.Expr) -> n.Expr:
+        """A forward value, in a form that is cheap to repeat."""
+        if is_array(expr) or isinstance(origin(expr), n.Var) or not children(expr) or isinstance(expr, n.Extent):
+            return expr
+        if expr not in self._values:
+            value, name = expr, "t"
+            if isinstance(expr, n.Op):
+                value = n.Op(expr.name, tuple(map(self._value, expr.args)), expr.type)
+            elif isinstance(expr, n.Call):
+                value = n.Call(expr.function, tuple(map(self._value, expr.args)), expr.type)
+            elif isinstance(expr, n.Field | n.Component):
+                return rebased(expr, self._value(origin(expr)))
+            elif isinstance(expr, n.Element):
+                name = f"{expr.array.name}_value"
+            self._values[expr] = self._name(n.Var(name, expr.type), value, self._definitions)
+        return self._values[expr]
+
+    def flow(self, expr: n.Expr, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
+        """`tested` is the seed that the innermost `if` around these statements found not to be zero."""
+        if not self._scope.is_active(expr):
+            return []
+        out: list[n.Stmt] = []
+        if isinstance(origin(expr), n.Var | n.Element):
+            return out + self._accumulate(expr, seed if isinstance(seed.type, Scalar) else self._cheap(seed, out))
+        seed = self._cheap(seed, out)
+        match expr:
+            case n.Field() | n.Component():
+                whole = self._scope.seed(adjoint_type(origin(expr).type))
+                out.append(n.Assign(whole, n.Zero(whole.type), self._span))
+                out.append(n.Assign(rebased(expr, whole), seed, self._span))
+                out += self.flow(origin(expr), whole, None)
+            case n.Construct():
+                bare, negated = _unsigned(seed)
+                for item, part in zip(expr.items, build.parts(bare), strict=True):
+                    out += self.flow(item, arithmetic("neg", part) if negated else part, None)
+            case n.Conditional():
+                then = self.region(lambda: self.flow(expr.then, seed, tested))
+                otherwise = self.region(lambda: self.flow(expr.otherwise, seed, tested))
+                out.append(when(expr.condition, then, self._span, otherwise))
+            case n.Call():
+                out += self._helper(expr, seed)
+            case n.Op("convert"):
+                out += self._conversion(expr, seed, tested)
+            case n.Op():
+                out += self._primitive(expr, seed, tested)
+        return out
+
+    def _cheap(self, seed: n.Expr, out: list[n.Stmt]) -> n.Expr:
+        bare, negated = _unsigned(seed)
+        if not isinstance(origin(bare), n.Var):
+            bare = self._name(self._scope.seed(bare.type), bare, out)
+        return arithmetic("neg", bare) if negated else bare
+
+    def _accumulate(self, place: n.Expr, seed: n.Expr) -> list[n.Stmt]:
+        seed, negated = _unsigned(seed)
+        array, out = root(place), list[n.Stmt]()
+        for target, part in zip(float_fields(self._scope.adjoint(place)), float_fields(seed), strict=True):
+            if is_global(array) or is_shared(array):
+                out.append(n.Atomic("add", target, (arithmetic("neg", part) if negated else part,), None, self._span))
+            else:
+                out.append(n.Assign(target, arithmetic("sub" if negated else "add", target, part), self._span))
+        return out
+
+    def _conversion(self, expr: n.Op, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
+        """Rounding has slope 1, and saturation slope 0."""
+        (arg,) = expr.args
+        wide = adjoint_scalar(build.scalar_type(arg))
+        body = self.flow(arg, build.convert(seed, wide), tested)
+        if expr.type.kind != "small":
+            return body
+        size = build.op("abs", build.convert(self._value(arg), wide))
+        return [when(build.op("le", size, build.const(FORMATS[expr.type].largest, wide)), body, self._span)]
+
+    def _primitive(self, expr: n.Op, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
+        derivative, wide = PRIMITIVES[expr.name].derivative, adjoint_scalar(expr.type)
+        assert derivative is not None, f"{expr.name} is never active"
+        args = tuple(build.convert(arg, wide) if is_differentiable(arg.type) else arg for arg in expr.args)
+        result = self._value(n.Op(expr.name, args, wide))
+        terms: dict[n.Expr, n.Expr] = {}
+        for arg, term in zip(expr.args, derivative([self._value(arg) for arg in args], result, seed), strict=True):
+            if term is not None and self._scope.is_active(arg):
+                term = _simplified(term)
+                terms[arg] = build.op("add", terms[arg], term) if arg in terms else term
+        bare = _unsigned(seed)[0]
+        is_covered = tested == bare or (tested is not None and expr.name in _TAME)
+        if is_covered or all(_is_harmless(term, seed) for term in terms.values()):
+            return self._routed(terms.items(), tested)
+        return [when(build.op("ne", bare, build.zero(wide)), self._routed(terms.items(), bare), self._span)]
+
+    def _routed(self, terms: Iterable[tuple[n.Expr, n.Expr]], tested: n.Expr | None) -> list[n.Stmt]:
+        """A term that is zero unless some condition holds becomes a branch."""
+        out: list[n.Stmt] = []
+        branches: dict[n.Expr, tuple[list[tuple[n.Expr, n.Expr]], ...]] = {}
+        for arg, term in terms:
+            match term:
+                case n.Op("select", (condition, *arms)) if any(map(is_zero, arms)):
+                    for side, arm in zip(branches.setdefault(condition, ([], [])), arms, strict=True):
+                        side.append((arg, arm))
+                case _ if not is_zero(term):
+                    out += self.flow(arg, term, tested)
+        for condition, (then, otherwise) in branches.items():
+            out.append(when(condition, self._routed(then, tested), self._span, self._routed(otherwise, tested)))
+        return out
+
+    def _helper(self, call: n.Call, seed: n.Expr) -> list[n.Stmt]:
+        match operator_of(call):
+            case "add", (a, b):
+                return self.flow(a, seed, None) + self.flow(b, seed, None)
+            case "sub", (a, b):
+                return self.flow(a, seed, None) + self.flow(b, arithmetic("neg", seed), None)
+            case "neg", (a,):
+                return self.flow(a, arithmetic("neg", seed), None)
+        return self.call(call, seed)
+
+    def call(self, call: n.Call | n.Invoke, seed: n.Expr | None) -> list[n.Stmt]:
+        scope, span, out = self._scope, self._span, list[n.Stmt]()
+        active = frozenset(position for position, arg in enumerate(call.args) if scope.is_active(arg))
+        gradient = scope.find_gradient(call.function, active, seed is not None) if active else None
+        if gradient is None:
+            return out
+        function, args = gradient.function, [self._value(call.args[position]) for position in gradient.values]
+        if gradient.seeded:
+            type = function.params[len(args)].type
+            args.append(build.zero(type) if seed is None else converted(seed, type))
+        args += [scope.adjoint(call.args[position]) for position in gradient.arrays]
+        if function.result is None:
+            return [n.Invoke(function, tuple(args), None, span)]
+        result = scope.seed(function.result)
+        if function.has_effects:
+            out.append(n.Invoke(function, tuple(args), result, span))
+        else:
+            self._name(result, build.call(function, *args), out)
+        for position, part in zip(
+            gradient.returned, [result] if gradient.is_bare else build.parts(result), strict=True
+        ):
+            arg = call.args[position]
+            out += self.flow(arg, converted(part, adjoint_type(arg.type)), None)
+        return out
+
+
+class _Condenser(LocalRewriter):
+    def __init__(self, uses: dict[n.Var, int]) -> None:
+        super().__init__()
+        self._uses = uses
+        self._inlined: dict[n.Var, n.Expr] = {}
+
+    def expr(self, expr: n.Expr) -> n.Expr:
+        return self._inlined.get(expr, expr) if isinstance(expr, n.Var) else super().expr(expr)
+
+    def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
+        if isinstance(stmt, n.Assign) and isinstance(var := stmt.target, n.Var) and self._uses.get(var, 2) < 2:
+            if not self._uses[var]:
+                return ()
+            value = self.expr(stmt.value)
+            if sum(1 for _ in subexpressions(value)) <= _LARGEST_INLINED:
+                self._inlined[var] = value
+                return ()
+        return super().stmt(stmt)

@@ -1,0 +1,221 @@
+"""Forwards a thread's stores to its later loads, since an adjoint kernel sees the arrays as they were before.
+
+Each address that is stored to has a slot: variables with the index and value of its latest element. A load looks in
+the slots that it might hit, and a store keeps them all up to date. Where slots are not enough, the loaded value is
+`Unavailable`. None of this carries adjoints: those go through the adjoint arrays, in reverse order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from transpile import check
+from transpile.autodiff.addresses import Access, Polynomial, Survey
+from transpile.autodiff.dependence import are_apart, may_overlap, ordering_axes
+from transpile.autodiff.inline import atomic_update
+from transpile.autodiff.jumps import Loop, split_exit, static_trips, when, with_blocks
+from transpile.autodiff.marks import Assumption, Passive, Unavailable, unordered_result
+from transpile.autodiff.types import rebased
+from transpile.autodiff.usage import LocalRewriter
+from transpile.errors import Diagnostic, Span, refuse
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.effects import block_accesses
+from transpile.ir.types import INT32
+from transpile.ir.walk import blocks, statements
+
+STORED_THEN_LOADED = "gradient: stored, then loaded"
+MOST_UNROLLED_TRIPS = 36
+# Each load may have to be compared with each store.
+MOST_COMPARISONS = 20_000
+
+
+@dataclass(eq=False)
+class _Slot:
+    indices: tuple[n.Var, ...]
+    value: n.Var
+    stores: dict[n.Stmt, Access] = field(default_factory=dict)
+
+
+def forward_stores(body: n.Block, arrays: set[n.Var], owned: set[n.Var]) -> n.Block:
+    """`arrays` are those that the kernel writes and reads, and the body has been through the `Inliner`."""
+    forwarder = _Forwarder(Survey(body if arrays else (), arrays), owned)
+    return (*forwarder.empty_slots(), *forwarder.block(body))
+
+
+class _Forwarder:
+    def __init__(self, survey: Survey, owned: set[n.Var]) -> None:
+        self._survey, self._owned = survey, owned
+        self._slots: dict[n.Var, dict[tuple[Polynomial, ...], _Slot]] = {}
+        self._slot_of: dict[n.Stmt, _Slot] = {}
+        # The slots that are sure to hold the element that their address means now.
+        self._current: set[_Slot] = set()
+        self._assumptions: dict[n.Stmt, dict[tuple[int, n.Var], None]] = {}
+        self._comparisons = 0
+        loads: dict[n.Var, list[Access]] = {}
+        for load in survey.loads.values():
+            loads.setdefault(load.element.array, []).append(load)
+        for stmt, store in survey.stores.items():
+            if any(_may_see(load, store) for load in loads.get(store.element.array, ())):
+                self._add_store(stmt, store)
+
+    def _add_store(self, stmt: n.Stmt, store: Access) -> None:
+        array = store.element.array
+        slots = self._slots.setdefault(array, {})
+        if store.address not in slots:
+            indices = tuple(n.Var(f"{array.name}_index", INT32) for _ in store.address)
+            slots[store.address] = _Slot(indices, n.Var(f"{array.name}_stored", store.element.type))
+        self._slot_of[stmt] = slots[store.address]
+        slots[store.address].stores[stmt] = store
+
+    def empty_slots(self) -> Iterator[n.Stmt]:
+        for slot in dict.fromkeys(self._slot_of.values()):
+            yield Passive(slot.indices[0], build.const(-1), next(iter(slot.stores)).span)
+
+    def block(self, block: n.Block) -> n.Block:
+        return self._with_assumptions(self._block(block))
+
+    def _block(self, block: Sequence[n.Stmt]) -> list[n.Stmt]:
+        return [new for stmt in block for new in self._stmt(stmt)]
+
+    def _stmt(self, stmt: n.Stmt) -> Iterator[n.Stmt]:
+        if isinstance(stmt, n.If):
+            on_entry, bodies, exits = self._current, [], []
+            for inner in blocks(stmt):
+                self._current = set(on_entry)
+                bodies.append(self._block(inner))
+                exits.append(self._current)
+            self._current = set.intersection(*exits)
+            yield with_blocks(stmt, bodies)
+        elif isinstance(stmt, Loop):
+            self._pass_barriers(stmt)
+            on_entry = set(self._current)
+            yield replace(stmt, body=tuple(self._block(stmt.body)))
+            self._current = on_entry
+        elif stmt in self._survey.loads:
+            assert isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var)
+            yield stmt
+            yield from self._load(stmt, stmt.target, self._survey.loads[stmt])
+        else:
+            self._pass_barriers(stmt)
+            yield stmt
+            if stmt in self._slot_of:
+                yield from self._store(stmt)
+            if isinstance(stmt, n.Atomic) and stmt.result:
+                yield Unavailable(stmt.result, build.zero(stmt.result.type), stmt.span, unordered_result(stmt))
+
+    def _pass_barriers(self, stmt: n.Stmt) -> None:
+        if self._survey.barriers and any(isinstance(inner, n.Barrier) for inner in statements([stmt])):
+            self._current &= {slot for array in self._owned for slot in self._slots.get(array, {}).values()}
+
+    def _load(self, stmt: n.Stmt, var: n.Var, load: Access) -> Iterator[n.Stmt]:
+        """Corrects `var`, which has just been loaded from the array as it was before the launch."""
+        slots, span = self._slots.get(load.element.array, {}), stmt.span
+        if (own := slots.get(load.address)) in self._current:
+            assert own is not None
+            yield Passive(var, rebased(load.place, own.value), span)
+            return
+        for slot in slots.values():
+            seen = {other: store for other, store in slot.stores.items() if _may_see(load, store)}
+            for other, store in seen.items():
+                axes = ordering_axes(store, load)
+                if axes is None or self._crosses_barrier(store, load):
+                    yield Unavailable(var, build.zero(var.type), span, _unknown(load, span, other.span, axes is None))
+                    return
+                for site, access in ((stmt, load), (other, store)):
+                    doubtful = [axis for axis in axes if not access.address[axis].is_natural]
+                    self._assumptions.setdefault(site, {}).update({(axis, var): None for axis in doubtful})
+            if seen:
+                hit = self._is_at(slot, _wrapped(load.element), span)
+                yield when(hit, [Passive(var, rebased(load.place, slot.value), span)], span)
+
+    def _crosses_barrier(self, store: Access, load: Access) -> bool:
+        """Whether the load may see this store of another thread's."""
+        barriers = self._survey.barriers if load.element.array not in self._owned else []
+        return any(store.site.may_precede(barrier) and barrier.may_precede(load.site) for barrier in barriers)
+
+    def _is_at(self, slot: _Slot, indices: Sequence[n.Expr], span: Span) -> n.Expr:
+        self._comparisons += 1
+        if self._comparisons > MOST_COMPARISONS:
+            message = f"the gradient would compare more than {MOST_COMPARISONS:,} pairs of accesses to one array"
+            raise refuse(span, message, "read from one array, and write to another", "gradient: too large")
+        return build.all_of([build.op("eq", a, b) for a, b in zip(slot.indices, indices, strict=True)])
+
+    def _store(self, stmt: n.Stmt) -> Iterator[n.Stmt]:
+        assert isinstance(stmt, n.Assign | n.Atomic)
+        slot, store, span = self._slot_of[stmt], self._survey.stores[stmt], stmt.span
+        if (store.place != store.element or isinstance(stmt, n.Atomic)) and slot not in self._current:
+            whole = n.Var(f"{store.element.array.name}_value", store.element.type)
+            yield Passive(whole, store.element, span)
+            yield from self._load(stmt, whole, store._replace(place=store.element))
+            yield Passive(slot.value, whole, span)
+        part = rebased(store.place, slot.value)
+        yield Passive(part, stmt.value if isinstance(stmt, n.Assign) else atomic_update(stmt, part), span)
+        yield from (Passive(var, index, span) for var, index in zip(slot.indices, _wrapped(store.element), strict=True))
+        self._current.add(slot)
+        for other in self._slots[store.element.array].values():
+            earlier = (access for access in other.stores.values() if access.site.may_precede(store.site))
+            if other is not slot and any(not are_apart(access, store) for access in earlier):
+                yield when(self._is_at(other, slot.indices, span), [Passive(other.value, slot.value, span)], span)
+
+    def _with_assumptions(self, block: Sequence[n.Stmt]) -> n.Block:
+        out: list[n.Stmt] = []
+        for stmt in block:
+            for axis, var in self._assumptions.get(stmt, ()):
+                element = (self._survey.loads.get(stmt) or self._survey.stores[stmt]).element
+                index = element.indices[axis]
+                message = f"the gradient of this loop takes no negative index into '{element.array.name}'"
+                out.append(
+                    Assumption("expect", build.op("ge", index, build.const(0)), (index,), message, stmt.span, var)
+                )
+            if isinstance(stmt, n.If):
+                stmt = with_blocks(stmt, [self._with_assumptions(inner) for inner in blocks(stmt)])
+            elif isinstance(stmt, Loop):
+                stmt = replace(stmt, body=self._with_assumptions(stmt.body))
+            out.append(stmt)
+        return tuple(out)
+
+
+def _may_see(load: Access, store: Access) -> bool:
+    return store.site.may_precede(load.site) and may_overlap(store.place, load.place) and not are_apart(store, load)
+
+
+def _wrapped(element: n.Element) -> list[n.Expr]:
+    wrap = check.library("_wrap_index", INT32, INT32)
+    return [
+        index if isinstance(index, n.Const) and index.value >= 0 else build.call(wrap, index, extent)
+        for index, extent in ((i, build.extent(element.array, axis)) for axis, i in enumerate(element.indices))
+    ]
+
+
+def _unknown(load: Access, span: Span, store: Span, in_loop: bool) -> Diagnostic:
+    writer = "a loop" if in_loop else "another thread of the block"
+    message = f"the gradient needs this value of '{load.element.array.name}', which {writer} may have just stored"
+    help = "keep the values in a local or shared array, or store them in one kernel and load them in the next"
+    return Diagnostic(span, message, help, reason=STORED_THEN_LOADED, notes=((store, "the store is here"),))
+
+
+class Unroller(LocalRewriter):
+    """Unrolls the short loops that write to some arrays, so that each trip has slots of its own."""
+
+    def __init__(self, arrays: set[n.Var]) -> None:
+        super().__init__()
+        self._arrays = arrays
+        self._copies = 1
+        self.has_unrolled = False
+
+    def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
+        trips = static_trips(stmt)
+        is_short = trips is not None and len(trips) * self._copies <= MOST_UNROLLED_TRIPS
+        if not is_short or self._arrays.isdisjoint(block_accesses([stmt]).written):
+            return super().stmt(stmt)
+        assert isinstance(stmt, n.For) and trips is not None
+        (body, stop), span, outer = split_exit(stmt), stmt.span, self._copies
+        self._copies, self.has_unrolled = outer * len(trips), True
+        out: list[n.Stmt] = []
+        for value in trips:
+            trip = [n.Assign(stmt.var, build.const(value), span), *self.block(body)]
+            out += [when(build.op("not", stop), trip, span)] if stop and out else trip
+        self._copies = outer
+        return out

@@ -1,0 +1,152 @@
+"""Turns `return`, `break` and `continue` into branches and flags, since only those can be run backwards.
+
+One jump is left: a loop's body may end with `if stop: break`. Comments, checks and prints go too.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from transpile.autodiff.usage import variables, written_by
+from transpile.errors import Span
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.types import BOOL, INT32
+from transpile.ir.walk import blocks, statements
+
+Loop = n.For | n.While
+_Jump = n.Return | n.Break | n.Continue
+# How often the rest of a block may move into a branch. After that, flags keep the code flat.
+_MOST_NESTED = 8
+
+
+class _Flags(NamedTuple):
+    """Of one routine or loop body: the rest of it is skipped, the loop ends, the routine ends."""
+
+    skip: n.Var
+    stop: n.Var
+    returned: n.Var
+
+
+def without_jumps(body: n.Block, result: n.Var | None, span: Span) -> n.Block:
+    """A routine's body, which assigns to `result` what it returned."""
+    done = n.Var("returned", BOOL)
+    return (n.Assign(done, build.FALSE, span), *_Structurer(result).block(body, _Flags(done, done, done), 0))
+
+
+def when(condition: n.Expr, body: Sequence[n.Stmt], span: Span, otherwise: Sequence[n.Stmt] = ()) -> n.If:
+    return n.If((n.Arm(condition, tuple(body), span),), tuple(otherwise), span)
+
+
+def with_blocks(stmt: n.If, bodies: Sequence[Sequence[n.Stmt]]) -> n.If:
+    """The same conditions, with a new body for each of `walk.blocks`."""
+    arms = (n.Arm(arm.condition, tuple(body), arm.span) for arm, body in zip(stmt.arms, bodies, strict=False))
+    return n.If(tuple(arms), tuple(bodies[-1]), stmt.span)
+
+
+def split_exit(loop: Loop) -> tuple[n.Block, n.Var | None]:
+    """A loop's body without its closing `if stop: break`, and that flag."""
+    match loop.body:
+        case (*body, n.If((n.Arm(n.Var() as stop, (n.Break(),)),))):
+            return tuple(body), stop
+    return loop.body, None
+
+
+def join_exit(body: Sequence[n.Stmt], stop: n.Var | None, span: Span) -> n.Block:
+    return (*body, when(stop, [n.Break(span)], span)) if stop else tuple(body)
+
+
+def static_trips(loop: n.Stmt) -> range | None:
+    match loop:
+        case n.For(_, n.Const(start), n.Const(stop), n.Const(step)):
+            return range(int(start), int(stop), int(step)) if step else range(0)
+    return None
+
+
+def counter_steps(loop: Loop) -> dict[n.Var, tuple[int, n.Expr]]:
+    """The variables to which each trip adds the same amount, with the sign and size of that amount."""
+    writes = Counter(var for stmt in statements([loop]) for var in written_by(stmt))
+    steps = {}
+    for stmt in loop.body:
+        match stmt:
+            case n.Assign(n.Var() as var, n.Op("add" | "sub" as name, (first, amount))) if first is var:
+                if var.type is INT32 and writes[var] == 1 and variables(amount).isdisjoint(writes):
+                    steps[var] = (1 if name == "add" else -1, amount)
+    return steps
+
+
+def _jumps(block: Sequence[n.Stmt]) -> Iterator[n.Stmt]:
+    """The jumps that leave a block."""
+    for stmt in block:
+        if isinstance(stmt, _Jump):
+            yield stmt
+        elif isinstance(stmt, Loop):
+            yield from (inner for inner in statements(stmt.body) if isinstance(inner, n.Return))
+        else:
+            for inner in blocks(stmt):
+                yield from _jumps(inner)
+
+
+def _always_jumps(block: n.Block) -> bool:
+    return any(isinstance(s, _Jump) or (isinstance(s, n.If) and all(map(_always_jumps, blocks(s)))) for s in block)
+
+
+class _Structurer:
+    def __init__(self, result: n.Var | None) -> None:
+        self._result = result
+
+    def block(self, block: Sequence[n.Stmt], flags: _Flags, depth: int) -> list[n.Stmt]:
+        # Each run of statements after the first follows one that may have jumped.
+        runs: list[list[n.Stmt]] = [[]]
+        for position, stmt in enumerate(block):
+            if isinstance(stmt, _Jump):
+                runs[-1] += self._jump(stmt, flags)
+                break
+            may_jump = any(_jumps([stmt]))
+            if may_jump and depth < _MOST_NESTED and (nested := _nest(stmt, block[position + 1 :])):
+                runs[-1] += self._stmt(nested, flags, depth + 1)
+                break
+            runs[-1] += self._stmt(stmt, flags, depth)
+            if may_jump:
+                runs.append([])
+        return [*runs[0], *(when(build.op("not", flags.skip), run, run[0].span) for run in runs[1:] if run)]
+
+    def _jump(self, stmt: _Jump, flags: _Flags) -> Iterator[n.Stmt]:
+        if isinstance(stmt, n.Return) and stmt.value is not None and self._result:
+            yield n.Assign(self._result, stmt.value, stmt.span)
+        count = 3 if isinstance(stmt, n.Return) else 2 if isinstance(stmt, n.Break) else 1
+        for flag in dict.fromkeys(flags[:count]):
+            yield n.Assign(flag, build.TRUE, stmt.span)
+
+    def _stmt(self, stmt: n.Stmt, flags: _Flags, depth: int) -> list[n.Stmt]:
+        if isinstance(stmt, n.If):
+            return [with_blocks(stmt, [self.block(inner, flags, depth) for inner in blocks(stmt)])]
+        if isinstance(stmt, Loop):
+            return self._loop(stmt, flags)
+        return [] if isinstance(stmt, n.Comment | n.Check | n.Print) else [stmt]
+
+    def _loop(self, loop: Loop, outer: _Flags) -> list[n.Stmt]:
+        kinds, span = {type(jump) for jump in _jumps(loop.body)}, loop.span
+        stop = n.Var("stop", BOOL)
+        flags = _Flags(n.Var("skip", BOOL) if n.Continue in kinds else stop, stop, n.Var("returned", BOOL))
+        body = [n.Assign(flag, build.FALSE, span) for flag in dict.fromkeys(flags[:2])] if kinds else []
+        ends_early = kinds & {n.Break, n.Return}
+        rest = self.block(loop.body, flags, 0)
+        new = replace(loop, body=join_exit([*body, *rest], stop if ends_early else None, span))
+        if n.Return not in kinds:
+            return [new]
+        onward = when(flags.returned, list(self._jump(n.Return(None, span), outer)), span)
+        return [n.Assign(flags.returned, build.FALSE, span), new, onward]
+
+
+def _nest(stmt: n.Stmt, rest: Sequence[n.Stmt]) -> n.If | None:
+    """An `if` of which one branch at most goes on, with what follows it moved into that branch."""
+    if not isinstance(stmt, n.If):
+        return None
+    ends = [_always_jumps(inner) for inner in blocks(stmt)]
+    if ends.count(False) > 1:
+        return None
+    return with_blocks(stmt, [inner if end else (*inner, *rest) for inner, end in zip(blocks(stmt), ends, strict=True)])

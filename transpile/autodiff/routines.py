@@ -1,0 +1,130 @@
+"""Builds the body of an adjoint routine, and the adjoints of helpers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from weakref import WeakKeyDictionary
+
+from transpile.autodiff.activity import active_variables
+from transpile.autodiff.copies import CopyExpander
+from transpile.autodiff.custom import custom_gradient
+from transpile.autodiff.inline import Inliner
+from transpile.autodiff.jumps import without_jumps
+from transpile.autodiff.liveness import needed
+from transpile.autodiff.marks import Assumption, Unavailable
+from transpile.autodiff.scope import Gradient, Scope
+from transpile.autodiff.sweeps import Sweeper
+from transpile.autodiff.tidy import Polisher, ZeroFolder
+from transpile.autodiff.types import adjoint_type
+from transpile.autodiff.usage import LocalRewriter, changed, is_array, is_shared, variables
+from transpile.errors import CompileError, Span
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.effects import accesses, inputs
+from transpile.ir.types import Struct
+from transpile.ir.walk import R, expressions, statements
+
+_GRADIENTS: WeakKeyDictionary[n.Function, dict[tuple[frozenset[int], bool], Gradient | None]] = WeakKeyDictionary()
+
+
+def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Iterable[n.Var], span: Span) -> n.Block:
+    """Both sweeps of a body that has been through `without_jumps` and the `Inliner`, and then `end`."""
+    sweeps = (*Sweeper(scope).both(body), *end)
+    adjoints = {*scope.adjoints.values(), *scope.seeds}
+    given = set(params)
+    unset = dict.fromkeys(var for var in (*changed(sweeps), *scope.adjoints.values()) if not is_array(var))
+    cleared = [*(var for var in unset if var not in given), *filter(is_shared, scope.arrays)]
+    sweeps, _ = needed([*(n.Assign(var, build.zero(var.type), span) for var in cleared), *sweeps])
+    for stmt in statements(sweeps):
+        if isinstance(stmt, Unavailable):
+            raise CompileError(stmt.diagnostic)
+    sweeps = _Assumptions(_read(sweeps)).block(sweeps)
+
+    local = {array for array in scope.arrays if not is_shared(array)}
+    lean, _ = needed(ZeroFolder(adjoints | local, set(local)).block(sweeps))
+    used = _mentioned(lean)
+    allocations = [n.Allocate(array, span) for array in scope.arrays if array in used]
+    return (*allocations, *CopyExpander(scope.block_dim).block(lean))
+
+
+def polished(scope: Scope, routine: R) -> R:
+    return Polisher({*scope.adjoints.values(), *scope.seeds}).routine(routine)
+
+
+def _mentioned(body: n.Block) -> set[n.Var]:
+    return {expr for expr in expressions(body) if isinstance(expr, n.Var)}
+
+
+def _read(body: n.Block) -> set[n.Var]:
+    return variables(*(expr for stmt in statements(body) for expr in inputs(stmt)))
+
+
+class _Assumptions(LocalRewriter):
+    """Keeps those about a value that something reads."""
+
+    def __init__(self, read: set[n.Var]) -> None:
+        super().__init__()
+        self._read = read
+
+    def expr(self, expr: n.Expr) -> n.Expr:
+        return expr
+
+    def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
+        return () if isinstance(stmt, Assumption) and stmt.var not in self._read else super().stmt(stmt)
+
+
+def find_gradient(function: n.Function, active: frozenset[int], seeded: bool) -> Gradient | None:
+    """The adjoint of a helper for one choice of active arguments, or None if it would do nothing."""
+    known = _GRADIENTS.setdefault(function, {})
+    if (active, seeded) not in known:
+        is_custom = function.gradient is not None
+        known[active, seeded] = custom_gradient(function, active) if is_custom else _derive(function, active, seeded)
+    return known[active, seeded]
+
+
+def _derive(function: n.Function, positions: frozenset[int], seeded: bool) -> Gradient | None:
+    span, params = function.span, function.params
+    result = n.Var("result", function.result) if function.result else None
+    inliner = Inliner(set(), set(), span)
+    body = inliner.block(without_jumps(function.body, result, span))
+    chosen = [params[position] for position in sorted(positions)]
+    outputs = [param for param in chosen if param in accesses(function).written]
+    active = active_variables(body, chosen, [*outputs, *([result] if result and seeded else [])])
+    arrays = [param for param in chosen if is_array(param) and param in active]
+    returned = [param for param in chosen if not is_array(param) and param in active]
+    seeds = [result] if result and result in active else []
+    if not arrays and not returned:
+        return None
+
+    adjoints = {var: n.Var(f"adj_{var.name}", adjoint_type(var.type)) for var in (*seeds, *arrays, *returned)}
+    scope = Scope(active, adjoints, list(inliner.arrays), find_gradient)
+    extra = [adjoints[var] for var in (*seeds, *arrays)]
+    value = _gathered(function, {param: adjoints[param] for param in returned})
+    body = adjoint_body(scope, body, [n.Return(value, span)] if value else [], [*params, *extra], span)
+    # An argument that is not passed need not be kept, so a loop over linear helpers is never replayed.
+    used = _mentioned(body)
+    values = [param for param in params if param in used]
+    doc = f"The adjoint of {function.name}, for {', '.join(param.name for param in (*returned, *arrays))}."
+    adjoint = n.Function(f"{function.name}_grad", (*values, *extra), value.type if value else None, body, span, doc)
+
+    def positions_of(some: list[n.Var]) -> tuple[int, ...]:
+        return tuple(map(params.index, some))
+
+    return Gradient(
+        polished(scope, adjoint),
+        positions_of(values),
+        bool(seeds),
+        positions_of(arrays),
+        positions_of(returned),
+        is_bare=len(returned) == 1,
+    )
+
+
+def _gathered(function: n.Function, adjoints: dict[n.Var, n.Var]) -> n.Expr | None:
+    """What an adjoint helper returns."""
+    if len(adjoints) < 2:
+        return next(iter(adjoints.values()), None)
+    fields = tuple((param.name.replace(".", "_"), adjoint.type) for param, adjoint in adjoints.items())
+    if len(dict(fields)) < len(fields):
+        fields = tuple((f"{name}_{position}", type) for position, (name, type) in enumerate(fields))
+    return n.Construct(tuple(adjoints.values()), Struct(f"{function.name}_adjoints", fields))

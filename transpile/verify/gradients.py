@@ -1,0 +1,198 @@
+"""Checks an adjoint kernel against finite differences along random directions, with both kernels in float64."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from transpile import interp
+from transpile.autodiff import is_differentiable
+from transpile.ir.effects import accesses
+from transpile.ir.nodes import Derivation, Kernel
+from transpile.ir.types import Array, Struct, Type
+from transpile.launch import Launch
+from transpile.values import AnyArray, zeros
+from transpile.verify.widen import wide_value, widen
+
+# All of these are relative. The inputs are first moved by `_NUDGE`, off any kink that they sit on.
+_NUDGE, _STEP = 1e-3, 1e-6
+_TOLERANCE = 1e-6
+# Differences that are less sure than this decide nothing.
+_ROUGHEST = 1e-4
+_DIRECTIONS, _ATTEMPTS = 2, 6
+
+# For some parameters, a flat array with a number for each of their floats.
+_Floats = dict[str, AnyArray]
+
+
+class Outcome(NamedTuple):
+    status: Literal["pass", "fail", "inconclusive"]
+    message: str
+
+
+class _Slopes(NamedTuple):
+    """The slope of a random sum of the outputs, found both ways. `size` is the sum of the terms' magnitudes."""
+
+    adjoint: float
+    difference: float
+    doubt: float
+    size: float
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.doubt <= _ROUGHEST * self.size
+
+    @property
+    def agree(self) -> bool:
+        return abs(self.adjoint - self.difference) <= _TOLERANCE * self.size + 4 * self.doubt
+
+
+def adjoint_launch(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Generator) -> Launch:
+    """A valid launch of the kernel, as one of its gradient. No adjoint starts as zero, so each must be added to."""
+    after = launch.copy()
+    if _derivation(gradient).results:
+        interp.run(kernel, after, interp.Settings(checks=False, output=lambda text: None))
+    new = _extended(gradient, launch.copy(), after)
+    for param in gradient.params:
+        if param.name in _derivation(gradient).adjoints.values():
+            for part in _parts(new.values[param.name], param.type):
+                part[...] = rng.uniform(0.5, 1.5, part.shape) * rng.choice([-1, 1], part.shape)
+    return new
+
+
+def check(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Generator) -> Outcome:
+    """Leaves the launch as it is."""
+    trial = _Trial(kernel, gradient, launch, rng)
+    if not trial.outputs:
+        return Outcome("pass", "the kernel writes no floats, so its gradient is empty")
+    agreed, trouble = 0, ""
+    for attempt in range(_ATTEMPTS):
+        # A zero often selects a case, so every other attempt leaves the zeros alone.
+        point = trial.nudged(keep_zeros=attempt % 2 == 1)
+        try:
+            slopes = trial.slopes(point, trial.inputs)
+            if slopes and slopes.is_smooth and not slopes.agree:
+                return Outcome("fail", trial.explain(point, slopes))
+        except interp.Fault as fault:
+            trouble = f"a launch near these inputs fails: {fault.diagnostic.span}: {fault.diagnostic.message}"
+            continue
+        if not slopes or not slopes.is_smooth:
+            trouble = "the outputs jump or bend sharply near these inputs" if slopes else "no output is finite"
+        elif (agreed := agreed + 1) == _DIRECTIONS:
+            break
+    if not agreed:
+        return Outcome("inconclusive", f"finite differences cannot judge the gradient: {trouble}; supply other inputs")
+    return Outcome("pass", f"agrees with float64 finite differences along {agreed} of {attempt + 1} random directions")
+
+
+def _derivation(gradient: Kernel) -> Derivation:
+    assert gradient.derivation is not None, f"{gradient.name} is no adjoint"
+    return gradient.derivation
+
+
+def _extended(gradient: Kernel, before: Launch, after: Launch) -> Launch:
+    """A launch of the gradient with zero adjoints. The adjoint was derived for its aliases, so it has none."""
+    derivation, types = _derivation(gradient), {param.name: param.type for param in gradient.params}
+    values = {name: value.view() for name, value in before.values.items()}
+    values |= {result: after.values[name].view() for name, result in derivation.results.items()}
+    for name, adjoint in derivation.adjoints.items():
+        type = types[adjoint]
+        assert isinstance(type, Array)
+        values[adjoint] = zeros(
+            values[name].shape[: type.ndim] if isinstance(types[name], Array) else (1,), type.element
+        )
+    return Launch(before.dim, {name: values[name] for name in types})
+
+
+def _parts(array: AnyArray, type: Type) -> Iterator[AnyArray]:
+    """Views of all the floats in a value."""
+    type = type.element if isinstance(type, Array) else type
+    if isinstance(type, Struct):
+        for name, field in type.fields:
+            yield from _parts(array[name], field)
+    elif is_differentiable(type):
+        yield array
+
+
+class _Trial:
+    def __init__(self, kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Generator) -> None:
+        self._kernel, self._gradient, self._rng = widen(kernel), widen(gradient), rng
+        self._adjoints = _derivation(gradient).adjoints
+        self._types = {param.name: param.type for param in self._gradient.params}
+        first = dict(launch.aliases)
+        wide = {param.name: wide_value(launch.values[param.name], param.type) for param in kernel.params}
+        self._launch = Launch(launch.dim, {name: wide[first.get(name, name)] for name in wide})
+        written = {first.get(param.name, param.name) for param in accesses(kernel).written}
+        self.inputs = [name for name in self._adjoints if name not in first]
+        self.outputs = [name for name in self.inputs if name in written]
+
+    def _get(self, launch: Launch, name: str) -> AnyArray:
+        return np.concatenate([part.ravel() for part in _parts(launch.values[name], self._types[name])])
+
+    def _put(self, launch: Launch, name: str, floats: AnyArray) -> None:
+        for part in _parts(launch.values[name], self._types[name]):
+            part[...], floats = floats[: part.size].reshape(part.shape), floats[part.size :]
+
+    def _at(self, point: _Floats) -> Launch:
+        launch = self._launch.copy()
+        for name, floats in point.items():
+            self._put(launch, name, floats)
+        return launch
+
+    def _run(self, point: _Floats) -> Launch:
+        launch = self._at(point)
+        interp.run(self._kernel, launch, interp.Settings(checks=False))
+        return launch
+
+    def nudged(self, keep_zeros: bool) -> _Floats:
+        point = {}
+        for name in self.inputs:
+            floats = self._get(self._launch, name)
+            size = np.where(floats == 0, float(not keep_zeros), np.where(np.isfinite(floats), floats, 0))
+            point[name] = floats + _NUDGE * size * self._rng.uniform(0.1, 1, floats.size)
+        return point
+
+    def slopes(self, point: _Floats, moved: list[str]) -> _Slopes | None:
+        """Along a random direction in the `moved` parameters. None if no output is finite."""
+        with np.errstate(all="ignore"):
+            direction = {
+                name: np.where(np.isfinite(floats) & (name in moved), floats, 0) * self._rng.normal(size=floats.size)
+                for name, floats in point.items()
+            }
+            runs = [
+                self._run({name: floats + step * _STEP * direction[name] for name, floats in point.items()})
+                for step in (-1, -0.5, 0, 0.5, 1)
+            ]
+            values = np.array([np.concatenate([self._get(run, name) for name in self.outputs]) for run in runs])
+            is_finite = np.isfinite(values).all(axis=0)
+            if is_finite.size and not is_finite.any():
+                return None
+            far_back, back, middle, ahead, far_ahead = np.where(is_finite, values, 0)
+            seeds = self._rng.normal(size=middle.size) * is_finite
+            slope = (far_ahead - far_back) / (2 * _STEP)
+            # On a smooth curve, both steps give one slope and one curvature.
+            bend = (far_ahead - 2 * middle + far_back) - 4 * (ahead - 2 * middle + back)
+            doubt = abs(slope - (ahead - back) / _STEP) + (abs(bend) + 2**-52 * abs(middle) * (slope != 0)) / _STEP
+            gradients = self._backward(point, runs[2], seeds)
+            terms = np.concatenate([(gradients[name] * along)[along != 0] for name, along in direction.items()])
+            size = abs(seeds * slope).sum() + 1e-6 * np.nansum(abs(terms))
+            return _Slopes(terms.sum(), seeds @ slope, abs(seeds) @ doubt, size)
+
+    def _backward(self, point: _Floats, after: Launch, seeds: AnyArray) -> _Floats:
+        launch = _extended(self._gradient, self._at(point), after)
+        for name in self.outputs:
+            count = point[name].size
+            self._put(launch, self._adjoints[name], seeds[:count])
+            seeds = seeds[count:]
+        interp.run(self._gradient, launch, interp.Settings(checks=False))
+        return {name: self._get(launch, self._adjoints[name]) for name in self.inputs}
+
+    def explain(self, point: _Floats, slopes: _Slopes) -> str:
+        alone = {name: self.slopes(point, [name]) for name in self.inputs}
+        wrong = [f"'{name}'" for name, found in alone.items() if found and found.is_smooth and not found.agree]
+        return (
+            f"along a random direction the adjoint gives a slope of {slopes.adjoint:.9g}, and float64 finite differences "
+            f"{slopes.difference:.9g}" + (f"; the gradient is wrong for {', '.join(wrong)}" if wrong else "")
+        )
