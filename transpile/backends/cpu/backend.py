@@ -1,0 +1,66 @@
+"""Builds an emitted file, with a driver made from its manifest entries, into a shared library."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Sequence
+
+from transpile import templating
+from transpile.backends.base import Backend, Program, Status
+from transpile.backends.cpu import compiler
+from transpile.backends.cpu.program import CpuProgram
+from transpile.errors import BackendUnavailable, refuse
+from transpile.ir.nodes import Kernel
+from transpile.targets import Source
+from transpile.toolchains import process
+
+# The macro keeps libstdc++ from adding all of <cmath> to <math.h>, which would double the time of a small build.
+_LIBRARY_FLAGS = ("-shared", "-fPIC", "-w", "-D_GLIBCXX_INCLUDE_NEXT_C_HEADERS")
+_EMITTED = "emitted.h"
+
+
+class CpuBackend(Backend):
+    """`lanes` is the size of a warp, and `flags` go to the compiler."""
+
+    runs_in_process = True
+    lanes: int
+
+    def __init__(self, lanes: int | None = None, flags: Sequence[str] = ()) -> None:
+        self.lanes = lanes or self.lanes
+        self._flags = (*_LIBRARY_FLAGS, f"-DSHIM_WARP_SIZE={self.lanes}", *flags)
+
+    def status(self) -> Status:
+        try:
+            found = compiler.find()
+        except BackendUnavailable:
+            return Status(problem="no working C++ compiler was found", fix=compiler.FIX)
+        return Status(found.description, f"CPU shim, {process.cores()} cores")
+
+    def load(self, kernels: Sequence[Kernel], sources: Sequence[Source]) -> Program:
+        (source,) = sources
+        driver = templating.render("cfamily/driver.j2", emitted=_EMITTED, entries=source.entries.values())
+        try:
+            path = compiler.find().build({"driver.cpp": driver, _EMITTED: source.text}, ".so", self._flags)
+        except compiler.BuildError as error:
+            log = str(error)
+            found = re.search(rf"^{_EMITTED}:(\d+):\d+: error: (.*)", log, re.MULTILINE)
+            span = source.origins.get(int(found[1])) if found else None
+            message = f"the C++ compiler rejected the emitted code: {found[2] if found else log.strip()[:1000]}"
+            raise refuse(span or kernels[0].span, message, reason="vendor compiler") from None
+        try:
+            return CpuProgram(ctypes.CDLL(str(path)), source)
+        except OSError as error:
+            raise BackendUnavailable(f"the compiled kernels cannot be loaded: {error}") from None
+
+
+class CudaCpuBackend(CpuBackend):
+    name = "cuda-cpu"
+    target = "cuda"
+    lanes = 32
+
+
+class HipCpuBackend(CpuBackend):
+    name = "hip-cpu"
+    target = "hip"
+    lanes = 64

@@ -1,0 +1,92 @@
+"""The host's C++ compiler."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from transpile.errors import BackendUnavailable
+from transpile.toolchains import cache, process
+
+SHIM = Path(__file__).parent / "shim"
+FIX = "install g++ or clang++ (or name one in CXX), or run: pip install ziglang"
+
+# No flag may define what the GPU compilers leave undefined, as -fwrapv would: that would hide faults in emitted code.
+_FLAGS = (
+    "-std=c++17",
+    "-O2",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-exceptions",
+    "-fvisibility=hidden",
+    # The checked `longjmp` refuses to change stacks, and macOS hides contexts unless asked for them.
+    "-U_FORTIFY_SOURCE",
+    *(["-D_XOPEN_SOURCE=600", "-D_DARWIN_C_SOURCE"] if sys.platform == "darwin" else []),
+)
+_TIME_LIMIT = 600
+
+
+class BuildError(Exception):
+    """The compiler failed. The argument is what it said."""
+
+
+class Compiler(NamedTuple):
+    """`identity` is its predefined macros, which tell its version and this processor's features."""
+
+    command: tuple[str, ...]
+    description: str
+    identity: str
+
+    def build(self, files: Mapping[str, str], suffix: str, flags: Sequence[str] = ()) -> Path:
+        """Compiles and links the `.cpp` files among these, which can include the others and the shim."""
+
+        def run(output: Path) -> None:
+            for name, text in files.items():
+                (output.parent / name).write_bytes(text.encode())
+            units = [name for name in files if name.endswith(".cpp")]
+            command = [*self.command, *_FLAGS, f"-I{SHIM}", *units, *flags, "-o", output.name]
+            try:
+                done = process.run(command, timeout=_TIME_LIMIT, cwd=output.parent)
+            except TimeoutError as error:
+                raise BuildError(str(error)) from None
+            if done.returncode:
+                raise BuildError(done.stderr or f"the compiler {process.describe_exit(done.returncode)}")
+
+        key = [*self.command, self.identity, *_FLAGS, *flags, _shim_text(), *files, *files.values()]
+        return cache.cached_file(key, suffix, run)
+
+
+@functools.cache
+def find() -> Compiler:
+    for command in _candidates():
+        for tuned in ((*command, "-march=native"), command):
+            try:
+                done = process.run([*tuned, "-x", "c++", "-std=c++17", "-E", "-dM", "-"], timeout=60)
+            except OSError:
+                break
+            macros = dict(line.split(" ", 2)[1:] for line in done.stdout.splitlines() if line.count(" ") > 1)
+            if done.returncode == 0 and "__VERSION__" in macros:
+                version = macros["__VERSION__"].strip('"')
+                return Compiler(tuned, version if "__clang__" in macros else f"GCC {version}", done.stdout)
+    raise BackendUnavailable(f"no working C++ compiler was found; {FIX}")
+
+
+def _candidates() -> Iterator[tuple[str, ...]]:
+    if chosen := os.environ.get("CXX"):
+        yield (chosen,) if shutil.which(chosen) else tuple(shlex.split(chosen))
+        return
+    yield from ((path,) for path in map(shutil.which, ("g++", "clang++", "c++")) if path)
+    if importlib.util.find_spec("ziglang"):
+        yield (sys.executable, "-m", "ziglang", "c++")
+
+
+@functools.cache
+def _shim_text() -> str:
+    return "".join(path.read_text(encoding="utf-8") for path in sorted(SHIM.rglob("*.h")))

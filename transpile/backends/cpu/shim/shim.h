@@ -1,0 +1,34 @@
+// What CUDA and HIP give a kernel, for a host compiler: just the part that emitted code uses.
+// Include this before an emitted file. Define SHIM_WARP_SIZE as 64 to stand in for AMD's wider hardware.
+#pragma once
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#ifndef SHIM_WARP_SIZE
+#define SHIM_WARP_SIZE 32
+#endif
+
+#ifndef __global__
+#define __global__
+#endif
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+// A block runs on one host thread from its start to its end.
+#define __shared__ static thread_local
+
+struct dim3 {
+    unsigned x, y, z;
+    constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+};
+
+inline thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
+constexpr int warpSize = SHIM_WARP_SIZE;
+
+#include "shim_math.h"
+#include "shim_atomics.h"
+#include "shim_blocks.h"
+#include "shim_launch.h"

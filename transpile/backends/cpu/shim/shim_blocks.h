@@ -1,0 +1,119 @@
+// Barriers and shuffles. Each thread of a block is a fiber, which runs until it has to wait for the others.
+#pragma once
+
+#include "shim_fibers.h"
+
+namespace shim {
+
+// What a launch came to: one of these, or the line of a barrier or shuffle that only some threads reached.
+constexpr int finished = 0, out_of_memory = -1;
+
+class Block {
+  public:
+    inline static thread_local Block* running;
+
+    // `body` is the kernel with its arguments; it reads the built-in variables to learn which thread it is.
+    template <typename Body>
+    Block(Body& body, size_t stack_size)
+        : size(blockDim.x * blockDim.y * blockDim.z), threads(new Thread[size]), body(&body),
+          call([](void* body) { (*static_cast<Body*>(body))(); }) {
+        running = this;
+        for (unsigned t = 0; t < size; t++) {
+            threads[t].index = {t % blockDim.x, t / blockDim.x % blockDim.y, t / (blockDim.x * blockDim.y)};
+            has_stacks = has_stacks && threads[t].fiber.create(serve, stack_size);
+        }
+    }
+    ~Block() { delete[] threads; }
+
+    // A warp runs through all of its shuffles before the next one starts, so nothing but a barrier orders warps.
+    int run() {
+        if (!has_stacks) return out_of_memory;
+        do {
+            for (unsigned first = 0; first < size; first += warpSize) {
+                const unsigned end = min(first + warpSize, size);
+                do {
+                    turn ^= 1;
+                    for (current = first; current < end; current++) {
+                        threadIdx = threads[current].index;
+                        scheduler.switch_to(threads[current].fiber);
+                    }
+                    if (int line = disagreement(first, end)) return line;
+                } while (threads[first].shuffling);
+            }
+            if (int line = disagreement(0, size)) return line;
+        } while (threads[0].line != finished);
+        return finished;
+    }
+
+    void wait(int line, bool shuffling = false) {
+        threads[current].line = line;
+        threads[current].shuffling = shuffling;
+        threads[current].fiber.switch_to(scheduler);
+    }
+
+    // The value of lane `source` of this warp. Hardware gives garbage for a lane that is missing or masked out.
+    template <typename T>
+    T shuffle(int line, unsigned long long mask, T value, unsigned source) {
+        memcpy(&threads[current].offered[turn], &value, sizeof value);
+        wait(line, true);
+        const unsigned other = current - lane() + source;
+        if (other < size && (mask >> source & mask >> lane() & 1)) memcpy(&value, &threads[other].offered[turn ^ 1], sizeof value);
+        else memset(&value, 0x5a, sizeof value);
+        return value;
+    }
+
+    unsigned lane() const { return current % warpSize; }
+
+  private:
+    struct Thread {
+        int line = finished;
+        bool shuffling = false;
+        dim3 index;
+        // Two, since a lane may reach its next shuffle before the others have read this one.
+        unsigned long long offered[2];
+        Fiber fiber;
+    };
+
+    static void serve() {
+        for (;;) {
+            running->call(running->body);
+            running->wait(finished);
+        }
+    }
+
+    int disagreement(unsigned first, unsigned end) const {
+        for (unsigned t = first + 1; t < end; t++) {
+            if (threads[t].line != threads[first].line) return threads[first].line ? threads[first].line : threads[t].line;
+        }
+        return 0;
+    }
+
+    const unsigned size;
+    Thread* const threads;
+    void* const body;
+    void (*const call)(void*);
+    Fiber scheduler;
+    unsigned current = 0, turn = 0;
+    bool has_stacks = true;
+};
+
+template <typename T>
+T shuffle_xor(int line, unsigned long long mask, T value, unsigned bits) {
+    const unsigned lane = Block::running->lane(), source = lane ^ bits;
+    return Block::running->shuffle(line, mask, value, source < warpSize ? source : lane);
+}
+
+template <typename T>
+T shuffle_up(int line, unsigned long long mask, T value, unsigned distance) {
+    const unsigned lane = Block::running->lane();
+    return Block::running->shuffle(line, mask, value, lane >= distance ? lane - distance : lane);
+}
+
+}  // namespace shim
+
+#define __syncthreads() shim::Block::running->wait(__LINE__)
+// CUDA's shuffles name the lanes that take part, and HIP's do not.
+#define __shfl_xor_sync(mask, value, bits) shim::shuffle_xor(__LINE__, mask, value, bits)
+#define __shfl_up_sync(mask, value, distance) shim::shuffle_up(__LINE__, mask, value, distance)
+#define __shfl_xor(value, bits) shim::shuffle_xor(__LINE__, ~0ull, value, bits)
+#define __shfl_up(value, distance) shim::shuffle_up(__LINE__, ~0ull, value, distance)

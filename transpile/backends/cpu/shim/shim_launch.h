@@ -1,0 +1,69 @@
+// Runs a grid. Any number of host threads can work on one launch, each taking the next few blocks.
+#pragma once
+
+namespace shim {
+
+// backends/cpu/program.py has this struct too.
+struct Launch {
+    dim3 grid, block;
+    // For each thread of a cooperative kernel, beyond its local arrays.
+    unsigned stack_size = 256 << 10;
+    int outcome = finished;
+    unsigned long long batch = 1, next = 0;
+};
+
+// Calls `run` for each block that this host thread can claim, until one goes wrong.
+template <typename Run>
+inline void claim_blocks(Launch& launch, Run run) {
+    const dim3 grid = launch.grid;
+    const unsigned long long count = 1ull * grid.x * grid.y * grid.z;
+    while (__atomic_load_n(&launch.outcome, __ATOMIC_RELAXED) == finished) {
+        const unsigned long long first = __atomic_fetch_add(&launch.next, launch.batch, __ATOMIC_RELAXED);
+        if (first >= count) break;
+        dim3 at(first % grid.x, first / grid.x % grid.y, first / grid.x / grid.y);
+        for (unsigned long long left = min(launch.batch, count - first); left > 0; left--) {
+            blockIdx = at;
+            if (int outcome = run()) return __atomic_store_n(&launch.outcome, outcome, __ATOMIC_RELAXED);
+            if (++at.x == grid.x) {
+                at.x = 0;
+                if (++at.y == grid.y) at.y = 0, at.z++;
+            }
+        }
+    }
+}
+
+// For a kernel with no barriers: a block is a loop over its threads.
+template <typename Body>
+inline void run_independent(Launch& launch, Body body) {
+    const dim3 block = blockDim = launch.block;
+    gridDim = launch.grid;
+    claim_blocks(launch, [=] {
+        for (unsigned z = 0; z < block.z; z++) {
+            for (unsigned y = 0; y < block.y; y++) {
+                for (unsigned x = 0; x < block.x; x++) {
+                    threadIdx = {x, y, z};
+                    body();
+                }
+            }
+        }
+        return finished;
+    });
+}
+
+template <typename Body>
+inline void run_cooperative(Launch& launch, Body body) {
+    blockDim = launch.block;
+    gridDim = launch.grid;
+    Block block(body, launch.stack_size);
+    claim_blocks(launch, [&] { return block.run(); });
+}
+
+// `kernel<<<grid, block>>>(arguments...)`, on the calling thread. Gives the outcome.
+template <typename Kernel, typename... Arguments>
+int launch(Kernel kernel, dim3 grid, dim3 block, Arguments... arguments) {
+    Launch launch{grid, block};
+    run_cooperative(launch, [=] { kernel(arguments...); });
+    return launch.outcome;
+}
+
+}  // namespace shim

@@ -1,0 +1,64 @@
+// The intrinsics, and the functions in which a GPU differs from the C library.
+#pragma once
+
+namespace shim {
+
+template <typename To, typename From>
+inline To bit_cast(From value) {
+    static_assert(sizeof(To) == sizeof(From));
+    To result;
+    memcpy(static_cast<void*>(&result), &value, sizeof result);
+    return result;
+}
+
+// GPUs order -0 below +0, which C leaves open.
+template <typename T>
+inline T lesser(T a, T b) {
+    return a < b || b != b || (a == b && __builtin_signbit(a)) ? a : b;
+}
+
+template <typename T>
+inline T greater(T a, T b) {
+    return a > b || b != b || (a == b && !__builtin_signbit(a)) ? a : b;
+}
+
+}  // namespace shim
+
+// Renamed, since the C library has taken these names.
+#define fminf shim_fminf
+#define fmaxf shim_fmaxf
+#define fmin shim_fmin
+#define fmax shim_fmax
+inline float fminf(float a, float b) { return shim::lesser(a, b); }
+inline float fmaxf(float a, float b) { return shim::greater(a, b); }
+inline double fmin(double a, double b) { return shim::lesser(a, b); }
+inline double fmax(double a, double b) { return shim::greater(a, b); }
+
+#define SHIM_MIN_MAX(T)                              \
+    inline T min(T a, T b) { return a < b ? a : b; } \
+    inline T max(T a, T b) { return a > b ? a : b; }
+SHIM_MIN_MAX(int)
+SHIM_MIN_MAX(unsigned)
+SHIM_MIN_MAX(long long)
+SHIM_MIN_MAX(unsigned long long)
+
+inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+
+inline unsigned __float_as_uint(float x) { return shim::bit_cast<unsigned>(x); }
+inline int __float_as_int(float x) { return shim::bit_cast<int>(x); }
+inline float __uint_as_float(unsigned x) { return shim::bit_cast<float>(x); }
+inline float __int_as_float(int x) { return shim::bit_cast<float>(x); }
+inline long long __double_as_longlong(double x) { return shim::bit_cast<long long>(x); }
+inline double __longlong_as_double(long long x) { return shim::bit_cast<double>(x); }
+
+// The approximations of --fast-math. They are macros because the C library has private functions of these names.
+#define __expf expf
+#define __logf logf
+#define __log2f log2f
+#define __log10f log10f
+#define __sinf sinf
+#define __cosf cosf
+#define __tanf tanf
+#define __powf(x, y) exp2f((y) * log2f(x))
+#define __fdividef(x, y) ((x) / (y))

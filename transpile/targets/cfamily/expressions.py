@@ -1,0 +1,169 @@
+"""Prints expressions, with the parentheses that C needs and those that a reader wants."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.types import BOOL, Array, Matrix, Struct, Vector
+from transpile.lower.scalars import cfamily as scalars
+from transpile.targets.cfamily.types import Types, has_named_components
+
+_LEVELS = ("?:", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %", "unary", "primary")
+_BINDING = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
+_CONDITIONAL, SUM, _UNARY, _PRIMARY = (_BINDING[name] for name in ("?:", "+", "unary", "primary"))
+# Few remember where these stand, and compilers warn of it, so their operands are always plain or in parentheses.
+_UNFAMILIAR = frozenset({"|", "^", "&", "<<", ">>"})
+# A braced list longer than this gets a line for each item, or for each row of a matrix.
+_LIST_WIDTH = 88
+
+
+class Code(NamedTuple):
+    """`binding` is the precedence of its outermost operator."""
+
+    text: str
+    binding: int = _PRIMARY
+
+    def at(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+class Callee(NamedTuple):
+    """A printed function. It takes just the `extents` that it uses: the axes, for each parameter."""
+
+    name: str
+    extents: tuple[tuple[int, ...], ...]
+
+
+def infix(left: Code, operator: str, right: Code) -> Code:
+    binding = _BINDING[operator]
+    if operator in _UNFAMILIAR:
+        continues = left.binding == binding and operator not in ("<<", ">>")
+        return Code(f"{left.text if continues else left.at(_UNARY)} {operator} {right.at(_UNARY)}", binding)
+    if binding >= SUM:
+        return Code(f"{left.at(binding)} {operator} {right.at(binding + 1)}", binding)
+    return Code(f"{left.at(SUM)} {operator} {right.at(SUM)}", binding)
+
+
+def prefix(operator: str, operand: Code) -> Code:
+    """`--x` would be a decrement."""
+    doubled = operand.text.startswith(operator) and operator in ("-", "+")
+    return Code(operator + operand.at(_PRIMARY if doubled else _UNARY), _UNARY)
+
+
+class Expressions:
+    """`name` names a variable, and `extent` an axis of an array that has no fixed shape."""
+
+    def __init__(
+        self,
+        types: Types,
+        callees: Mapping[n.Function, Callee],
+        name: Callable[[n.Var], str],
+        extent: Callable[[n.Var, int], str],
+    ) -> None:
+        self._types = types
+        self._callees = callees
+        self._name = name
+        self._extent_name = extent
+
+    def text(self, expr: n.Expr) -> str:
+        return self.code(expr).text
+
+    def code(self, expr: n.Expr) -> Code:
+        match expr:
+            case n.Var():
+                return Code(self._name(expr))
+            case n.Native():
+                return self._native(expr)
+            case n.Const():
+                self._types.name(expr.type)
+                text = scalars.literal(expr)
+                return Code(text, _UNARY if text[0] in "-(" else _PRIMARY)
+            case n.Component():
+                return Code(self.code(expr.base).at(_PRIMARY) + self._component(expr))
+            case n.Element():
+                return Code(f"{self._name(expr.array)}[{self._offset(expr.array, expr.indices).text}]")
+            case n.Call():
+                return self.call(expr)
+            case n.Field():
+                assert isinstance(expr.base.type, Struct)
+                return Code(f"{self.code(expr.base).at(_PRIMARY)}.{self._types.field(expr.base.type, expr.name)}")
+            case n.Construct() | n.Zero():
+                return Code(self._types.name(expr.type) + self.braces(expr))
+            case n.Extent():
+                return self._extent(expr.array, expr.axis)
+            case n.View():
+                return infix(Code(self._name(expr.array)), "+", self._offset(expr.array, expr.indices))
+            case n.Logical():
+                operator = "&&" if expr.name == "and" else "||"
+                operands = (self.code(arg).at(_BINDING["=="]) for arg in expr.args)
+                return Code(f" {operator} ".join(operands), _BINDING[operator])
+            case n.Conditional():
+                condition, then = (self.code(part).at(_CONDITIONAL + 1) for part in (expr.condition, expr.then))
+                return Code(f"{condition} ? {then} : {self.text(expr.otherwise)}", _CONDITIONAL)
+        raise AssertionError(f"not lowered: {expr}")
+
+    def _native(self, expr: n.Native) -> Code:
+        args = [self.code(arg) for arg in expr.args]
+        self._types.need(expr.needs)
+        match expr.form:
+            case "infix":
+                return infix(args[0], expr.text, args[1])
+            case "prefix":
+                return prefix(expr.text, args[0])
+            case "cast":
+                return prefix(f"({expr.text})", args[0])
+            case "call":
+                return Code(f"{expr.text}({', '.join(arg.text for arg in args)})")
+        return Code(expr.text)
+
+    def call(self, call: n.Call | n.Invoke) -> Code:
+        callee = self._callees[call.function]
+        if callee.name.startswith("operator") and (operator := callee.name.removeprefix("operator")) in _BINDING:
+            operands = [self.code(arg) for arg in call.args]
+            return infix(operands[0], operator, operands[1]) if len(operands) == 2 else prefix(operator, operands[0])
+        args = []
+        for arg, axes in zip(call.args, callee.extents, strict=True):
+            args += [self.text(arg), *(self.text(build.extent(arg, axis)) for axis in axes)]
+        return Code(f"{callee.name}({', '.join(args)})")
+
+    def braces(self, expr: n.Construct | n.Zero) -> str:
+        if isinstance(expr, n.Zero):
+            return "{}"
+        items = [self._item(item) for item in expr.items]
+        if len(line := ", ".join(items)) <= _LIST_WIDTH and "\n" not in line:
+            return f"{{{line}}}"
+        rows: Iterable[str] = items
+        if isinstance(expr.type, Matrix) and max(map(len, items)) * expr.type.columns <= _LIST_WIDTH:
+            columns = expr.type.columns
+            rows = (", ".join(items[first : first + columns]) for first in range(0, len(items), columns))
+        return "{\n" + "".join("    " + row.replace("\n", "\n    ") + ",\n" for row in rows) + "}"
+
+    def _item(self, item: n.Expr) -> str:
+        """In C, `&`, `|` and `^` of bools give an int, and braces do not let an int narrow unasked."""
+        code = self.code(item)
+        may_be_int = item.type is BOOL and _LEVELS[code.binding] in ("?:", "|", "^", "&")
+        return prefix("(bool)", code).text if may_be_int else code.text
+
+    def _component(self, expr: n.Component) -> str:
+        type, first = expr.base.type, expr.indices[0]
+        assert isinstance(type, Vector | Matrix)
+        if has_named_components(type) and isinstance(first, n.Const):
+            return "." + "xyzw"[int(first.value)]
+        self._types.indexed.add(type)
+        return "".join(f"[{self.text(index)}]" for index in expr.indices)
+
+    def _extent(self, array: n.Var, axis: int) -> Code:
+        assert isinstance(array.type, Array)
+        return Code(str(array.type.shape[axis]) if array.type.shape else self._extent_name(array, axis))
+
+    def _offset(self, array: n.Var, indices: Sequence[n.Expr]) -> Code:
+        """Row-major, in 32 bits: an array has fewer than 2^31 scalars."""
+        offset = self.code(indices[0])
+        for axis in range(1, build.array_type(array).ndim):
+            offset = infix(offset, "*", self._extent(array, axis))
+            if axis < len(indices):
+                offset = infix(offset, "+", self.code(indices[axis]))
+        return offset

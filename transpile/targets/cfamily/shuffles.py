@@ -1,0 +1,135 @@
+"""Replaces the prelude's reductions and scans of scalars with ones that shuffle within each warp.
+
+They are right for any size of warp, and for a block that ends in part of one: a lane only ever uses a value that
+comes from a thread which exists. Each has two barriers, so it can be called again at once.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.build import const, op
+from transpile.ir.types import INT32, SCALARS, UINT32, Array, Scalar
+from transpile.ir.walk import Rewriter
+
+_REDUCTIONS = {"block_sum": "add", "block_min": "min", "block_max": "max"}
+_SCANS = ("block_scan", "block_scan_exclusive")
+_FEWEST_LANES, _MOST_LANES = 32, 64
+
+
+class Warps(NamedTuple):
+    """`lanes` is None where it depends on the GPU. A vendor whose shuffles take a `mask` gives them a `suffix`."""
+
+    lanes: int | None
+    suffix: str
+    mask: str | None
+
+
+def use_shuffles(kernel: n.Kernel, warps: Warps) -> n.Kernel:
+    return _Shuffles(kernel.block_dim, warps).routine(kernel) if kernel.block_dim else kernel
+
+
+class _Shuffles(Rewriter):
+    def __init__(self, shape: tuple[int, ...], warps: Warps) -> None:
+        super().__init__()
+        self._shape = shape
+        self._warps = warps
+
+    def function(self, function: n.Function) -> n.Function:
+        is_collective = function.builtin in _REDUCTIONS or function.builtin in _SCANS
+        if not is_collective or not isinstance(function.result, Scalar):
+            return super().function(function)
+        if function not in self._functions:
+            self._functions[function] = replace(function, body=_Collective(function, self._shape, self._warps).body())
+        return self._functions[function]
+
+
+class _Collective:
+    def __init__(self, function: n.Function, shape: tuple[int, ...], warps: Warps) -> None:
+        self._name, self._span, (self._x,) = function.builtin, function.span, function.params
+        self._shape, self._threads, self._warps = shape, math.prod(shape), warps
+        self._lanes = const(warps.lanes) if warps.lanes else n.Native("name", "warpSize", (), INT32)
+        self._me, self._lane, self._warp = (n.Var(name, INT32) for name in ("me", "lane", "warp"))
+        self._totals = n.Var("warp_totals", Array(self._x.type, 1, "shared", (-(-self._threads // _FEWEST_LANES),)))
+
+    def body(self) -> n.Block:
+        me: n.Expr = build.coordinate("thread", 0)
+        for axis, size in enumerate(self._shape[1:], 1):
+            me = op("add", op("mul", me, const(size)), build.coordinate("thread", axis))
+        # Unsigned, these are a mask and a shift.
+        lane, warp = (
+            op(name, build.convert(self._me, UINT32), build.convert(self._lanes, UINT32)) for name in ("mod", "div")
+        )
+        return (
+            n.Allocate(self._totals, self._span),
+            self._set(self._me, me),
+            self._set(self._lane, build.convert(lane, INT32)),
+            self._set(self._warp, build.convert(warp, INT32)),
+            *(self._scan() if self._name in _SCANS else self._reduce(_REDUCTIONS[self._name])),
+            n.Barrier(self._span),
+            n.Return(self._x, self._span),
+        )
+
+    def _reduce(self, combine: str) -> n.Block:
+        x, reach, other = self._x, n.Var("reach", INT32), n.Var("other", self._x.type)
+        fold: n.Stmt = self._set(x, op(combine, x, other))
+        if self._threads % (self._warps.lanes or _MOST_LANES):
+            fold = self._when(op("lt", op("bit_xor", self._me, reach), const(self._threads)), fold)
+        halve = (self._set(other, self._shuffle("xor", reach)), fold, self._set(reach, op("shr", reach, const(1))))
+        warps = op("div", op("add", const(self._threads - 1), self._lanes), self._lanes)
+        return (
+            self._set(reach, op("div", self._lanes, const(2))),
+            n.While(op("gt", reach, const(0)), halve, self._span),
+            *self._publish(const(0)),
+            self._set(x, build.index(self._totals, const(0))),
+            self._gather(combine, const(1), warps),
+        )
+
+    def _scan(self) -> n.Block:
+        x, reach, other = self._x, n.Var("reach", INT32), n.Var("other", self._x.type)
+        double = (
+            self._set(other, self._shuffle("up", reach)),
+            self._when(op("ge", self._lane, reach), self._set(x, op("add", other, x))),
+            self._set(reach, op("mul", reach, const(2))),
+        )
+        before = n.Var("before", x.type)
+        exclude = (
+            self._set(before, self._shuffle("up", const(1))),
+            self._set(x, n.Conditional(op("gt", self._lane, const(0)), before, build.zero(x.type), x.type)),
+        )
+        return (
+            self._set(reach, const(1)),
+            n.While(op("lt", reach, self._lanes), double, self._span),
+            *self._publish(op("sub", self._lanes, const(1))),
+            *(exclude if self._name == "block_scan_exclusive" else ()),
+            self._gather("add", const(0), self._warp),
+        )
+
+    def _publish(self, lane: n.Expr) -> n.Block:
+        """One lane of each warp shows the block its value."""
+        store = self._set(build.index(self._totals, self._warp), self._x)
+        return self._when(op("eq", self._lane, lane), store), n.Barrier(self._span)
+
+    def _gather(self, combine: str, start: n.Expr, stop: n.Expr) -> n.For:
+        each = n.Var("each", INT32)
+        fold = self._set(self._x, op(combine, self._x, build.index(self._totals, each)))
+        return n.For(each, start, stop, const(1), (fold,), self._span)
+
+    def _shuffle(self, kind: str, reach: n.Expr) -> n.Expr:
+        """Another lane's `x`. It must be assigned at once: every lane has to take part, whatever it does next."""
+        type = build.scalar_type(self._x)
+        bits = SCALARS[f"uint{type.bits}"]
+        value = self._x if type.bits >= 32 else build.convert(build.bitcast(self._x, bits), UINT32)
+        mask = [n.Native("name", self._warps.mask, (), UINT32)] if self._warps.mask else []
+        moved = n.Native("call", f"__shfl_{kind}{self._warps.suffix}", (*mask, value, reach), value.type)
+        return moved if type.bits >= 32 else build.bitcast(build.convert(moved, bits), type)
+
+    def _set(self, target: n.Expr, value: n.Expr) -> n.Assign:
+        return n.Assign(target, value, self._span)
+
+    def _when(self, condition: n.Expr, stmt: n.Stmt) -> n.If:
+        return n.If((n.Arm(condition, (stmt,), self._span),), (), self._span)

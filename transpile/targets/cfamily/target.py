@@ -1,0 +1,151 @@
+"""The passes of CUDA and HIP, in order, and the little in which the two differ."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from transpile import templating
+from transpile.errors import Diagnostic
+from transpile.ir import nodes as n
+from transpile.ir.effects import accesses
+from transpile.lower.aliases import merge_aliases
+from transpile.lower.atomics import relax_atomics
+from transpile.lower.declare import declare
+from transpile.lower.indices import wrap_indices
+from transpile.lower.loops import simplify_loops
+from transpile.lower.prune import prune
+from transpile.lower.scalars import legalize
+from transpile.lower.streams import ACCESS_BYTES, find_streams
+from transpile.lower.wide import widen
+from transpile.targets.base import Entry, Options, Source, Target
+from transpile.targets.cfamily.atomics import legalize_atomics
+from transpile.targets.cfamily.capacity import Capacity, check_capacity
+from transpile.targets.cfamily.printer import FilePrinter
+from transpile.targets.cfamily.printf import legalize_prints
+from transpile.targets.cfamily.shuffles import Warps, use_shuffles
+from transpile.targets.cfamily.threads import place_threads
+
+
+class CFamilyTarget(Target):
+    suffix: str
+    capacity: Capacity
+    warps: Warps
+    # Whether the vendor has `atomicAdd` for float16.
+    half_add: bool
+    fast_math_flags: tuple[str, ...]
+
+    def check(self, kernel: n.Kernel, options: Options) -> list[Diagnostic]:
+        self._prepare(kernel, options)
+        return []
+
+    def emit(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> list[Source]:
+        printer, entries = self._print(kernels, stem, options)
+        marked = templating.render(
+            f"{self.name}/file.j2",
+            namespace=printer.namespace,
+            needs=self._needs(printer).values(),
+            types=printer.types.definitions(),
+            status=printer.status if printer.check_codes else None,
+            prints=any(entry["prints"] for entry in entries.values()),
+            definitions=printer.definitions,
+        )
+        text, origins = printer.origins.resolve(marked, options.line_directives)
+        return [Source(stem + self.suffix, text, entries, origins)]
+
+    def declarations(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> str:
+        """What a host program needs to launch the kernels of the file that `emit` makes: types and prototypes."""
+        printer, _ = self._print(kernels, stem, options)
+        return templating.render(
+            "cfamily/declarations.j2",
+            namespace=printer.namespace,
+            needs=self._needs(printer),
+            types=printer.types.definitions(),
+            layouts=printer.types.layouts(),
+            status=printer.status if printer.check_codes else None,
+            prototypes=printer.prototypes,
+        )
+
+    def _prepare(self, kernel: n.Kernel, options: Options) -> n.Kernel:
+        """The passes that decide whether the kernel fits the hardware."""
+        kernel = prune(merge_aliases(kernel, options.aliases))
+        check_capacity(use_shuffles(kernel, self.warps), self.capacity)
+        return kernel
+
+    def _simplify(self, kernel: n.Kernel) -> n.Kernel:
+        """The passes that every target shares."""
+        return simplify_loops(wrap_indices(relax_atomics(kernel)))
+
+    def _lower(self, kernel: n.Kernel, options: Options, is_wide: bool = False) -> n.Kernel:
+        # Shuffles use coordinates, which `place_threads` removes. A wide kernel checks its own bounds.
+        kernel = place_threads(use_shuffles(kernel, self.warps), guard=not is_wide)
+        # All of these add arithmetic, which `legalize` then spells.
+        kernel = legalize_prints(legalize_atomics(kernel))
+        return declare(legalize(kernel, self.name, fast_math=options.fast_math))
+
+    def _print(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> tuple[FilePrinter, dict[str, Entry]]:
+        printer = FilePrinter(stem, options.prefix, kernels, self.half_add)
+        flags = ["-std=c++17", *(self.fast_math_flags if options.fast_math else ())]
+        entries = {}
+        for kernel in kernels:
+            simple = self._simplify(self._prepare(kernel, options))
+            lowered = self._lower(simple, options)
+            entry = printer.describe(lowered, printer.kernel(lowered, _summary(simple)))
+            wide = self._print_wide(printer, simple, options) if options.wide else None
+            entries[kernel.name] = {"file": stem + self.suffix, **entry, "wide": wide, "flags": flags}
+        return printer, entries
+
+    def _print_wide(self, printer: FilePrinter, kernel: n.Kernel, options: Options) -> Entry | None:
+        if not (streams := find_streams(kernel)):
+            return None
+        aligned = [array.name for array in streams.arrays]
+        summary = (
+            f"The same, but faster: one thread for each {streams.elements} elements, rounded up to a whole block.\n"
+            f"It needs {ACCESS_BYTES}-byte alignment of {', '.join(aligned)}."
+        )
+        lowered = self._lower(prune(widen(kernel, streams)), options, is_wide=True)
+        name = printer.kernel(lowered, summary, "_wide").name
+        return {"entry_point": name, "elements": streams.elements, "alignment": ACCESS_BYTES, "aligned": aligned}
+
+    def _needs(self, printer: FilePrinter) -> dict[str, str]:
+        return {name: templating.render(name, target=self.name).strip() for name in printer.types.needs}
+
+
+def _summary(kernel: n.Kernel) -> str:
+    """The comment above an entry point: where it came from, and how to call it."""
+    if kernel.block_dim:
+        launch = f"Blocks of {' x '.join(map(str, kernel.block_dim))} threads, which must divide `dim`"
+    else:
+        launch = "One thread for each of `dim` elements"
+    if kernel.rank in (2, 3):
+        launch += ", with the last axis on x"
+    used = accesses(kernel)
+    written = [param.name for param in kernel.params if param in used.written]
+    arrays = sum(param in used.touched for param in kernel.params)
+    overlap = ""
+    if written and arrays > 1:
+        overlap = (
+            f"; {', '.join(written) if len(written) < 4 else 'an array that it writes'} must overlap no other array"
+        )
+    return f"{kernel.name} ({kernel.span.file.name}:{kernel.span.line}).\n{launch}{overlap}."
+
+
+class CudaTarget(CFamilyTarget):
+    name = "cuda"
+    suffix = ".cu"
+    capacity = Capacity(
+        "CUDA", block_threads=1024, block_depth=64, shared_bytes=48 << 10, local_bytes=512 << 10, argument_bytes=32764
+    )
+    warps = Warps(lanes=32, suffix="_sync", mask="0xffffffff")
+    half_add = True
+    fast_math_flags = ("--use_fast_math",)
+
+
+class HipTarget(CFamilyTarget):
+    name = "hip"
+    suffix = ".hip"
+    capacity = Capacity(
+        "HIP", block_threads=1024, block_depth=1024, shared_bytes=64 << 10, local_bytes=120 << 10, argument_bytes=4096
+    )
+    warps = Warps(lanes=None, suffix="", mask=None)
+    half_add = False
+    fast_math_flags = ("-fno-hip-fp32-correctly-rounded-divide-sqrt", "-fgpu-flush-denormals-to-zero")
