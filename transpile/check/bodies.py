@@ -1,0 +1,86 @@
+"""Checks the body of a kernel or helper, once its parameters are known."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from transpile.check.comments import Comments
+from transpile.check.context import Frame
+from transpile.check.loops import assigned_names
+from transpile.check.refusals import Refusal
+from transpile.check.statements import Checker
+from transpile.check.values import Value, map_leaves
+from transpile.ir import nodes as n
+from transpile.ir.types import INT32, Array, Type
+
+if TYPE_CHECKING:
+    from transpile.check.scopes import Site
+
+
+def parameter(name: str, value: Value) -> Value:
+    """What a function sees of an argument: the same form, with a new variable for each leaf."""
+    return map_leaves(value, lambda path, leaf: n.Var(path, leaf.type), name)
+
+
+def docstring(node: ast.FunctionDef) -> str:
+    first = node.body[0]
+    is_text = isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant)
+    return inspect.cleandoc(text) if is_text and isinstance(text := first.value.value, str) else ""  # type: ignore[attr-defined]
+
+
+def check_body(
+    site: Site, node: ast.FunctionDef, params: Mapping[str, Value], new_frame: Callable[[], Frame]
+) -> Checker:
+    """The checker at the end of the body.
+
+    The body is checked again if the first pass learns, too late, a variable's type or that a call changes it.
+    """
+    assignments = assigned_names(node.body)
+    types: dict[str, Type] = {}
+    volatile: set[str] = set()
+    while True:
+        cx = Checker(site, new_frame())
+        frame = cx.frame
+        frame.assignments, frame.volatile = assignments, set(volatile)
+        frame.comments = Comments(cx.file, site.scope.module.outline.comments, site.span.end_line)
+        _declare(cx, params, types)
+        cx.block(node.body)
+        cx.code[:0] = frame.shared
+        found = {early.name: var.type for early in frame.early if (var := cx.variables.plain.get(early.name))}
+        if not found and frame.volatile == volatile:
+            if frame.early:
+                raise frame.early[0].error
+            return cx
+        types |= found
+        volatile = frame.volatile
+
+
+def _declare(cx: Checker, params: Mapping[str, Value], types: Mapping[str, Type]) -> None:
+    variables = cx.variables
+
+    def register(path: str, leaf: n.Expr) -> n.Expr:
+        if isinstance(leaf, n.Var) and not isinstance(leaf.type, Array):
+            variables.plain[path] = leaf
+        return leaf
+
+    for name, value in params.items():
+        map_leaves(value, register, name)
+        if variables.plain.get(name) is not value or value is None:
+            variables.alias(name, value)
+        elif variables.plain[name].type is INT32 and name not in (*cx.frame.assignments, *cx.frame.volatile):
+            cx.frame.steady.add(variables.plain[name])
+    for name, type in types.items():
+        variables.declare(name, type)
+
+
+def parameters(node: ast.FunctionDef) -> list[tuple[ast.arg, ast.expr | None]]:
+    """Each parameter, with its default."""
+    args = node.args
+    if args.vararg or args.kwarg:
+        raise Refusal("a function here takes a fixed list of parameters", "remove the * or **", "unsupported syntax")
+    ordered = [*args.posonlyargs, *args.args]
+    defaults = [None] * (len(ordered) - len(args.defaults)) + args.defaults
+    return [*zip(ordered, defaults, strict=True), *zip(args.kwonlyargs, args.kw_defaults, strict=True)]

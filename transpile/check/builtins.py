@@ -1,0 +1,131 @@
+"""The names of `warp` and `transpile.lang`, which are one namespace."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from transpile.check import (
+    arrays,
+    atomics,
+    choices,
+    constructors,
+    gradients,
+    intrinsics,
+    operators,
+    out_of_scope,
+    patterns,
+    reporting,
+    threads,
+)
+from transpile.check.patterns import ANY, ArrayOf, CompositeOf
+from transpile.check.values import ABSENT, Intrinsic, Namespace, Value
+from transpile.ir.types import FLOAT32, INT32, SCALARS, Matrix, Vector
+from transpile.ops import PRIMITIVES
+
+if TYPE_CHECKING:
+    from transpile.check.program import Program
+
+
+class Decorator:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+DECORATORS = {
+    name: Decorator(name)
+    for name in ("kernel", "func", "struct", "overload", "func_grad", "func_replay", "func_native")
+}
+_NUMBERS = {
+    **{"pi": math.pi, "half_pi": math.pi / 2, "tau": math.tau, "e": math.e, "phi": (1 + math.sqrt(5)) / 2},
+    **{"ln2": math.log(2), "ln10": math.log(10), "log2e": math.log2(math.e), "log10e": math.log10(math.e)},
+    **{"inf": math.inf, "nan": math.nan},
+}
+_PATTERNS = {
+    **{"Float": patterns.FLOAT, "Int": patterns.INT, "Scalar": patterns.SCALAR, "Static": patterns.STATIC},
+    **{"Function": patterns.FUNCTION, "ref": patterns.Reference(ANY)},
+    **{"Vector": CompositeOf("vector", ANY, (None,)), "Matrix": CompositeOf("matrix", ANY, (None, None))},
+    "Quaternion": CompositeOf("quaternion", ANY, (4,)),
+    **dict.fromkeys(("Transform", "Transformation"), CompositeOf("transform", ANY, (7,))),
+    **dict.fromkeys(("array", "Array"), ArrayOf(ANY, None)),
+    **{f"array{ndim}d": ArrayOf(ANY, ndim) for ndim in (1, 2, 3, 4)},
+}
+_FUNCTIONS = {
+    **{"vector": constructors.vector, "matrix": constructors.matrix, "identity": constructors.identity},
+    **{"matrix_from_rows": constructors.matrix_from_rows, "matrix_from_cols": constructors.matrix_from_cols},
+    "quaternion": partial(constructors.fixed, "quaternion", (4,)),
+    "transformation": partial(constructors.fixed, "transform", (7,)),
+    **{"zeros": arrays.zeros, "empty": arrays.zeros, "shared": arrays.shared, "where": choices.where},
+    **{"constant": intrinsics.constant, "len": intrinsics.length, "cast": intrinsics.cast},
+    **{"thread_id": threads.thread_id, "block_id": threads.block_id, "barrier": threads.barrier},
+    **{"block_dim": threads.block_dim, "block_shape": threads.block_shape},
+    **{f"atomic_{op}": partial(atomics.atomic, op) for op in atomics.PRIMITIVES},
+    "expect_eq": partial(reporting.expect, "eq", "expect_eq"),
+    "expect_neq": partial(reporting.expect, "ne", "expect_neq"),
+    **{"expect_near": reporting.expect_near, "print": reporting.print_value, "printf": reporting.printf},
+    **{"range": intrinsics.range_of, "reversed": intrinsics.reverse},
+}
+# Primitives that are reached only through syntax, or through another builtin.
+_UNNAMED = ("select", "convert", "bitcast", "not", "eq", "ne", "lt", "le", "gt", "ge")
+_NAMES: dict[str, Value] = {
+    **SCALARS,
+    **{"float": FLOAT32, "int": INT32},
+    **_NUMBERS,
+    **{name.upper(): value for name, value in _NUMBERS.items()},
+    **DECORATORS,
+    **_PATTERNS,
+    **{name: intrinsics.Primitive(name) for name in (*PRIMITIVES, *operators.ARITHMETIC) if name not in _UNNAMED},
+    **{"lshift": intrinsics.Primitive("shl"), "rshift": intrinsics.Primitive("shr")},
+    **{name: Intrinsic(name, function) for name, function in _FUNCTIONS.items()},  # type: ignore[arg-type]
+    **{"tid": threads.Tid(), "static": intrinsics.Static(), "adjoint": gradients.Adjoint()},
+}
+_COMPOSITE = re.compile(r"(vec([234])|mat(22|33|44)|quat|transform|spatial_vector|spatial_matrix)([a-z]{0,2})")
+_BY_SUFFIX = {"": FLOAT32, **{str(Vector(scalar, 2)).removeprefix("vec2"): scalar for scalar in SCALARS.values()}}
+# Warp's submodules whose public names are the same as its own.
+_SUBMODULES = ("types", "math", "constants", "builtins", "context", "_src")
+
+
+def _composite(name: str) -> Value:
+    found = _COMPOSITE.fullmatch(name)
+    if not found or found[4] not in _BY_SUFFIX:
+        return ABSENT
+    stem, length, shape, scalar = found[1], found[2], found[3], _BY_SUFFIX[found[4]]
+    if length or stem == "spatial_vector":
+        return Vector(scalar, int(length or 6))
+    if shape or stem == "spatial_matrix":
+        return Matrix(scalar, *map(int, shape or "66"))
+    return Vector(scalar, 4, "quaternion") if stem == "quat" else Vector(scalar, 7, "transform")
+
+
+class Builtins(Namespace):
+    """`package` is where the modules of an installed Warp, such as its tests, are looked for."""
+
+    def __init__(self, program: Program, name: str, package: str) -> None:
+        self.program = program
+        self.name = name
+        self.package = package
+
+    def member(self, name: str) -> Value:
+        found = self.function(name)
+        if found is not ABSENT:
+            return found
+        if name in _SUBMODULES:
+            return Builtins(self.program, f"{self.name}.{name}", f"{self.package}.{name}")
+        out_of_scope.check(name)
+        return self.program.importer.from_file(f"{self.package}.{name}") or ABSENT
+
+    def function(self, name: str) -> Value:
+        """One of the language's own names."""
+        if name in _NAMES:
+            return _NAMES[name]
+        found = _composite(name)
+        if found is ABSENT and not name.startswith("_"):
+            return self.program.prelude_helper(name) or ABSENT
+        return found
+
+    def names(self) -> Iterable[str]:
+        common = ("vec2", "vec3", "vec4", "mat22", "mat33", "mat44", "quat", "transform", "spatial_vector")
+        return [*_NAMES, *common, *[name for name in self.program.prelude.names() if not name.startswith("_")]]

@@ -1,0 +1,133 @@
+"""Expressions that choose: `and`, `or`, conditionals and chained comparisons.
+
+An operand that needs statements of its own keeps them under the condition that it is evaluated at all.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from transpile.check import literals, operators, scalars
+from transpile.check.context import Context
+from transpile.check.refusals import Refusal
+from transpile.check.values import Value, data_of, describe, form, leaves_of, map_data
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.types import Array, Scalar
+
+
+def condition(cx: Context, node: ast.expr) -> n.Expr:
+    value = cx.value(node)
+    try:
+        test = scalars.truth(cx.constant(value, "this condition") if cx.host else value)
+    except Refusal as refusal:
+        raise refusal.at(cx.locate(node)) from None
+    return test
+
+
+def boolean(cx: Context, node: ast.BoolOp) -> Value:
+    name = "and" if isinstance(node.op, ast.And) else "or"
+    if not cx.host:
+        return _short_circuit(cx, name, [partial(condition, cx, operand) for operand in node.values])
+    for operand in node.values:
+        value = cx.constant(cx.value(operand), "this operand")
+        if (scalars.truth(value) == build.TRUE) is (name == "or"):
+            break
+    return value
+
+
+def _short_circuit(cx: Context, name: str, operands: Iterable[Callable[[], n.Expr]]) -> Value:
+    decisive = build.FALSE if name == "and" else build.TRUE
+    tests: list[n.Expr] = []
+    for operand in operands:
+        if all(isinstance(test, n.Const) for test in tests):
+            tests.append(operand())
+        else:
+            with cx.branch() as code:
+                test = operand()
+            if code:
+                result = cx.temporary(scalars.logical(name, tests), "condition")
+                undecided = result if name == "and" else build.op("not", result)
+                cx.emit(n.If((n.Arm(undecided, (*code, n.Assign(result, test, cx.span)), cx.span),), (), cx.span))
+                tests, test = [], result
+            tests.append(test)
+        if tests[-1] == decisive:
+            break
+    whole = scalars.logical(name, tests)
+    return whole.value if isinstance(whole, n.Const) else whole
+
+
+def comparison(cx: Context, node: ast.Compare) -> Value:
+    if len(node.ops) == 1:
+        return operators.compare(cx, node.ops[0], *cx.in_order([node.left, node.comparators[0]]))
+    left = cx.value(node.left)
+
+    def link(at: int) -> n.Expr:
+        nonlocal left
+        mark = len(cx.code)
+        right = cx.value(node.comparators[at])
+        # The next link repeats this operand, which is free of effects: only a costly one is worth a variable.
+        if at + 1 < len(node.ops) and isinstance(right, n.Call):
+            right = cx.temporary(right)
+        test = operators.compare(cx, node.ops[at], cx.as_it_was(left, mark), right)
+        left = right
+        return scalars.truth(test)
+
+    return _short_circuit(cx, "and", [partial(link, at) for at in range(len(node.ops))])
+
+
+def conditional(cx: Context, node: ast.IfExp) -> Value:
+    test = condition(cx, node.test)
+    if isinstance(test, n.Const):
+        return cx.value(node.body if test.value else node.orelse)
+    with cx.branch() as then_code:
+        then = cx.value(node.body)
+    with cx.branch() as otherwise_code:
+        otherwise = cx.value(node.orelse)
+    then, otherwise = unify([then, otherwise], "the two arms")
+    if isinstance(then, n.Expr) and isinstance(otherwise, n.Expr) and not isinstance(then.type, Array):
+        if not then_code and not otherwise_code:
+            return n.Conditional(test, then, otherwise, then.type)
+    result = map_data(then, lambda _, leaf: n.Var("chosen", leaf.type))
+    for code, arm in ((then_code, then), (otherwise_code, otherwise)):
+        code += [n.Assign(var, leaf, cx.span) for var, leaf in zip(data_of(result), data_of(arm), strict=True)]
+    cx.emit(n.If((n.Arm(test, tuple(then_code), cx.span),), tuple(otherwise_code), cx.span))
+    return result
+
+
+def where(cx: Context, cond: Value, value_if_true: Value, value_if_false: Value) -> Value:
+    test = scalars.truth(cond)
+    then, otherwise = unify([value_if_true, value_if_false], "the two values")
+    if isinstance(test, n.Const):
+        return then if test.value else otherwise
+    if isinstance(then, n.Expr) and isinstance(otherwise, n.Expr) and isinstance(then.type, Scalar):
+        return build.op("select", test, then, otherwise)
+    others = iter(data_of(otherwise))
+    test = cx.once(test, "condition") if len(data_of(then)) > 1 else test
+    return map_data(then, lambda _, leaf: n.Conditional(test, leaf, next(others), leaf.type))
+
+
+def unify(values: list[Value], what: str) -> list[Value]:
+    """Values of which run time picks one, with their literals given the others' types."""
+    first = values[0]
+    if all(isinstance(value, tuple) and len(value) == len(first) for value in values):  # type: ignore[arg-type]
+        columns = [unify(list(column), what) for column in zip(*values, strict=True)]  # type: ignore[call-overload]
+        return [tuple(column[at] for column in columns) for at in range(len(values))]
+    type = literals.common_type(values)
+    if isinstance(type, Scalar) and all(map(literals.is_open, values)):
+        return [literals.reopened(value, type) for value in values]
+    if type is not None and not isinstance(type, Array):
+        values = [literals.adapt(value, type) or value for value in values]
+    for value in values[1:]:
+        if form(value) != form(values[0]):
+            raise Refusal(f"{what} must have one type, not {describe(values[0])} and {describe(value)}")
+        if _arrays_in(value) != _arrays_in(values[0]):
+            help = "use each array under a branch of its own"
+            raise Refusal(f"{what} are different arrays", help, "arrays chosen at run time")
+    return values
+
+
+def _arrays_in(value: Value) -> list[n.Expr]:
+    return [getattr(leaf, "array", leaf) for leaf in leaves_of(value) if isinstance(leaf.type, Array)]

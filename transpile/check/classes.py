@@ -1,0 +1,102 @@
+"""Classes of the host's: structs, vector and matrix types, enumerations, and plain holders of constants."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property
+
+from transpile.check import bindings
+from transpile.check.context import Context
+from transpile.check.expressions import Evaluator
+from transpile.check.host import Enumeration
+from transpile.check.limits import MAX_COMPONENTS, MAX_STRUCT_DEPTH
+from transpile.check.refusals import Refusal, past_limit
+from transpile.check.scopes import Scope, Site
+from transpile.check.values import ABSENT, Arguments, Callable, Pattern, Value
+from transpile.errors import CompileError
+from transpile.ir.types import Matrix, Struct, Type, Vector
+
+
+class ClassScope(Scope, Callable):
+    is_class = True
+
+    def __init__(self, site: Site) -> None:
+        outer, statement = site.scope, site.statement
+        super().__init__(
+            outer.program, outer.file, outer.qualified(statement.names[0]), bindings.inner(statement), site
+        )
+        self._site = site
+
+    @cached_property
+    def bases(self) -> list[Value]:
+        """Those that can be worked out: a test case's, say, does not matter."""
+        found = []
+        try:
+            node = self._site.statement.header()
+            for base in node.bases if isinstance(node, ast.ClassDef) else ():
+                found.append(Evaluator(self._site).result(base))
+        except CompileError:
+            pass
+        return found
+
+    @cached_property
+    def enumeration(self) -> Enumeration | None:
+        inherited = (base.enumeration if isinstance(base, ClassScope) else base for base in self.bases)
+        return next((base for base in inherited if isinstance(base, Enumeration)), None)
+
+    def member(self, name: str) -> Value:
+        found = super().member(name)
+        for base in self.bases if found is ABSENT else ():
+            if isinstance(base, ClassScope) and (found := base.member(name)) is not ABSENT:
+                break
+        return found
+
+    def evaluate(self, site: Site, name: str) -> Value:
+        if site.statement.callee.rpartition(".")[2] != "auto" or not self.enumeration:
+            return super().evaluate(site, name)
+        assert site.position is not None
+        earlier = [at for at in self.bindings.positions[: site.position.order] if at.statement.kind == "assign"]
+        values = [self.value(at, at.statement.names[0]) for at in earlier if at.statement.names]
+        highest = max((value for value in values if isinstance(value, int)), default=0)
+        return 1 << highest.bit_length() if self.enumeration.is_flag else highest + 1
+
+    def call(self, cx: Context, args: Arguments) -> Value:
+        if self.enumeration and len(args.positional) == 1:
+            return args.positional[0]
+        message = f"`{self.name}` is a class of the host's, and its objects exist only when the file is run"
+        raise Refusal(message, "declare it with @wp.struct", "host values")
+
+
+def define(site: Site) -> Value:
+    scope = ClassScope(site)
+    if site.role == "struct":
+        return _struct(site, scope)
+    return next((base for base in scope.bases if isinstance(base, Vector | Matrix)), scope)
+
+
+def _struct(site: Site, scope: ClassScope) -> Struct:
+    fields: dict[str, Type] = {}
+    for position in scope.bindings.positions:
+        node = position.statement.parse() if position.statement.kind == "assign" else None
+        if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+            # The fields are not in scope for each other's types, so that `float: float` is as it seems.
+            cx = Evaluator(site)
+            type = cx.annotation(node.annotation)
+            if isinstance(type, Pattern):
+                raise Refusal(f"field `{node.target.id}` needs one type, not {type}").at(cx.locate(node))
+            fields[node.target.id] = type
+    struct = Struct(site.statement.names[0], tuple(fields.items()))
+    _check_size(struct, site)
+    return struct
+
+
+def _check_size(struct: Struct, site: Site) -> None:
+    level: list[Type] = [struct]
+    count = 0
+    for _ in range(MAX_STRUCT_DEPTH + 1):
+        level = [field for type in level if isinstance(type, Struct) for _, field in type.fields]
+        count += len(level)
+        if count > MAX_COMPONENTS:
+            raise past_limit(f"{struct} has too many fields", MAX_COMPONENTS).at(site.span)
+    if level:
+        raise past_limit("structs are nested too deeply", MAX_STRUCT_DEPTH).at(site.span)

@@ -1,0 +1,289 @@
+"""What every part of the checker works with: the code so far, and the means to add to it in the right order."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from transpile.check import folding
+from transpile.check.limits import MAX_EXPRESSION_DEPTH
+from transpile.check.refusals import Refusal
+from transpile.check.values import Value, data_of, map_data
+from transpile.check.variables import Aliases, Variables
+from transpile.errors import CompileError, Span
+from transpile.ir import effects, walk
+from transpile.ir import nodes as n
+from transpile.ir.types import Array
+
+if TYPE_CHECKING:
+    from transpile.check.comments import Comments
+    from transpile.check.patterns import Annotation
+    from transpile.check.scopes import Site
+
+
+class Unroll(Exception):
+    """Asks the loop over `var` to start again, unrolled, because something needs its value."""
+
+    def __init__(self, var: n.Var) -> None:
+        self.var = var
+
+
+class ReadTooEarly(Exception):
+    """A variable is read above its first assignment, so its type is not known yet."""
+
+    def __init__(self, name: str, error: CompileError) -> None:
+        self.name = name
+        self.error = error
+
+
+@dataclass
+class Frame:
+    """The state of checking one kernel, or one instance of a helper."""
+
+    is_kernel: bool = False
+    block_dim: tuple[int, ...] | None = None
+    uses_block: bool = False
+    # The most axes that `tid()` has yielded.
+    rank: int = 0
+    # The longest chain of calls from here.
+    height: int = 0
+    # How many statements assign each name.
+    assignments: dict[str, int] = field(default_factory=dict)
+    variables: Variables = field(default_factory=Variables)
+    # Variables that cannot change once they are set.
+    steady: set[n.Var] = field(default_factory=set)
+    shared: list[n.Stmt] = field(default_factory=list)
+    returns: list[tuple[n.Return, Value]] = field(default_factory=list)
+    # For each open loop, the aliases at each of its breaks and continues.
+    jumps: list[list[Aliases]] = field(default_factory=list)
+    # The variables of open loops that could be unrolled, and the loops that have needed it.
+    unrollable: set[n.Var] = field(default_factory=set)
+    unrolled: set[ast.For] = field(default_factory=set)
+    # Names that a call assigns by reference, which `assignments` cannot see.
+    volatile: set[str] = field(default_factory=set)
+    result: Annotation | None = None
+    early: list[ReadTooEarly] = field(default_factory=list)
+    # In a custom gradient, what `wp.adjoint[parameter]` is.
+    adjoints: dict[n.Var, n.Var] | None = None
+    comments: Comments | None = None
+
+
+class Context:
+    """Where an expression is evaluated. On the `host`, numbers follow Python and the result must be a constant."""
+
+    def __init__(self, site: Site, frame: Frame | None = None) -> None:
+        self.site = site
+        self.program = site.scope.program
+        self.file = site.scope.file
+        self.host = frame is None
+        self.frame = frame or Frame()
+        self.variables = self.frame.variables
+        self.code: list[n.Stmt] = []
+        # The statement that is being checked.
+        self.span = site.span
+
+    def value(self, node: ast.expr) -> Value:
+        raise NotImplementedError
+
+    def locate(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
+        return Span(self.file, node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0)
+
+    @contextmanager
+    def at(self, node: ast.expr | ast.stmt | ast.arg) -> Iterator[None]:
+        """Points refusals at a node."""
+        try:
+            yield
+        except Refusal as refusal:
+            raise refusal.at(self.locate(node)) from None
+
+    @contextmanager
+    def on_host(self) -> Iterator[None]:
+        was, self.host = self.host, True
+        try:
+            yield
+        finally:
+            self.host = was
+
+    @contextmanager
+    def branch(self) -> Iterator[list[n.Stmt]]:
+        """Collects statements that may not run."""
+        outer, self.code = self.code, []
+        self.variables.enter()
+        try:
+            yield self.code
+        finally:
+            self.variables.leave()
+            self.code = outer
+
+    def emit(self, stmt: n.Stmt) -> None:
+        self.code.append(stmt)
+
+    def assign(self, target: n.Expr, value: n.Expr) -> None:
+        if isinstance(start := effects.origin(target), n.Var):
+            self.variables.known.pop(start, None)
+        self.emit(n.Assign(target, value, self.span))
+
+    def temporary(self, value: n.Expr, name: str = "") -> n.Var:
+        var = n.Var(name or _name_for(value), value.type)
+        self.emit(n.Assign(var, value, self.span))
+        return var
+
+    def is_temporary(self, value: Value) -> bool:
+        return isinstance(value, n.Var) and self.variables.plain.get(value.name) is not value
+
+    def take_comments(self, last_line: int) -> list[n.Stmt]:
+        return self.frame.comments.take(last_line) if self.frame.comments else []
+
+    def reusable(self, expr: n.Expr, name: str = "") -> n.Expr:
+        """An expression with this value that costs little to repeat. A place stays a place."""
+        match expr:
+            case n.Var() | n.Const() | n.Zero() | n.Extent() | n.Coordinate():
+                return expr
+            case n.Field():
+                return n.Field(self.reusable(expr.base), expr.name, expr.type)
+            case n.Component():
+                return n.Component(self.reusable(expr.base), self._indices(expr.indices), expr.type)
+            case n.Element():
+                return n.Element(expr.array, self._indices(expr.indices), expr.type)
+            case n.View():
+                return n.View(expr.array, self._indices(expr.indices), expr.type)
+            case n.Construct():
+                return n.Construct(tuple([self.reusable(item) for item in expr.items]), expr.type)
+        return self.temporary(expr, name)
+
+    def _indices(self, indices: tuple[n.Expr, ...]) -> tuple[n.Expr, ...]:
+        return tuple([at if isinstance(at, n.Var | n.Const) else self.temporary(at, "index") for at in indices])
+
+    def once(self, expr: n.Expr, name: str = "") -> n.Expr:
+        """As `reusable`, but an array's element is loaded only once."""
+        return self.temporary(expr, name) if isinstance(effects.origin(expr), n.Element) else self.reusable(expr, name)
+
+    def shallow(self, value: Value) -> Value:
+        if isinstance(value, n.Expr) and _is_deeper(value, MAX_EXPRESSION_DEPTH):
+            return self.reusable(value, "partial")
+        return value
+
+    def in_order(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        """Evaluates from left to right: no value sees the effects of those after it."""
+        values, marks = [], []
+        for node in nodes:
+            values.append(self.value(node))
+            marks.append(len(self.code))
+        if marks and marks[0] != len(self.code):
+            for at in reversed(range(len(values))):
+                values[at] = self.as_it_was(values[at], marks[at])
+        return values
+
+    def as_it_was(self, value: Value, mark: int, is_place: bool = False) -> Value:
+        """Keeps what a value, or a place's indices, were before the statements from `mark` on."""
+        later = self.code[mark:]
+        if not later:
+            return value
+        changed = effects.assigned(later)
+        writes_memory = any(map(_may_write_memory, walk.statements(later)))
+        saved: list[n.Stmt] = []
+
+        def keep(_: str, expr: n.Expr) -> n.Expr:
+            read = variables_in(expr)
+            if changed.isdisjoint(read) and not (writes_memory and any(isinstance(v.type, Array) for v in read)):
+                return expr
+            var = n.Var(_name_for(expr), expr.type)
+            saved.append(n.Assign(var, expr, self.span))
+            return var
+
+        value = _map_indices(value, keep) if is_place else map_data(value, keep)
+        self.code[mark:mark] = saved
+        return value
+
+    def static(self, value: Value, what: str) -> Value:
+        """A value that must be known now. Scalars come back as Python numbers."""
+        if isinstance(value, tuple):
+            return tuple([self.static(item, what) for item in value])
+        value = self.constant(value, what)
+        return value.value if isinstance(value, n.Const) else value
+
+    def constant(self, value: Value, what: str) -> Value:
+        """As `static`, but scalars keep their types."""
+
+        def fold(_: str, expr: n.Expr) -> n.Expr:
+            folded = folding.evaluate(expr, self.variables.known, self.program.spend)
+            if folded is not None:
+                return folded
+            self.unroll_for(expr)
+            help = "use literals, module constants, or the variable of a loop over a constant range"
+            raise Refusal(f"{what} must be known when the kernel is compiled", help, "run-time sizes")
+
+        return map_data(value, fold)
+
+    def unroll_for(self, value: Value) -> None:
+        """Has a loop unrolled, if the value depends on one that can be."""
+        for expr in data_of(value):
+            for var in variables_in(expr):
+                if var in self.frame.unrollable:
+                    raise Unroll(var)
+
+    def block_dim(self, user: str) -> tuple[int, ...]:
+        """The shape of the block, for a builtin that only a cooperative kernel can use."""
+        self.frame.uses_block = True
+        if self.frame.block_dim is None:
+            help = "declare the kernel with its block's size, as in @tp.kernel(block_dim=256)"
+            raise Refusal(f"`{user}` needs a cooperative kernel", help, "blocks without block_dim")
+        return self.frame.block_dim
+
+    def integer(self, value: Value, what: str) -> int:
+        number = self.static(value, what)
+        if not isinstance(number, int):
+            raise Refusal(f"{what} must be an integer")
+        return int(number)
+
+
+def variables_in(expr: n.Expr) -> list[n.Var]:
+    return [part for part in walk.subexpressions(expr) if isinstance(part, n.Var)]
+
+
+def _may_write_memory(stmt: n.Stmt) -> bool:
+    if isinstance(stmt, n.Assign):
+        return isinstance(effects.origin(stmt.target), n.Element)
+    return isinstance(stmt, n.Atomic | n.Invoke | n.Barrier)
+
+
+def _map_indices(place: Value, change: Callable[[str, n.Expr], n.Expr]) -> Value:
+    def visit(expr: n.Expr) -> n.Expr:
+        match expr:
+            case n.Field():
+                return n.Field(visit(expr.base), expr.name, expr.type)
+            case n.Component():
+                return n.Component(visit(expr.base), tuple([change("", at) for at in expr.indices]), expr.type)
+            case n.Element():
+                return n.Element(expr.array, tuple([change("", at) for at in expr.indices]), expr.type)
+            case n.Construct():
+                return n.Construct(tuple(map(visit, expr.items)), expr.type)
+        return expr
+
+    return visit(place) if isinstance(place, n.Expr) else place
+
+
+def _is_deeper(expr: n.Expr, depth: int) -> bool:
+    level = [expr]
+    for _ in range(depth):
+        level = [child for parent in level for child in walk.children(parent)]
+        if not level:
+            return False
+    return True
+
+
+def _name_for(expr: n.Expr) -> str:
+    """A temporary is named after what it holds."""
+    match expr:
+        case n.Var():
+            return f"old_{expr.name}"
+        case n.Element():
+            return f"{expr.array.name}_item"
+        case n.Field():
+            return expr.name
+        case n.Call():
+            return f"{expr.function.name}_result"
+    return "value"

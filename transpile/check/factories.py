@@ -1,0 +1,75 @@
+"""Host functions. A call of one is worked out like a constant: from its `return`, back through what that needs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable
+
+from transpile.check import bindings, signatures
+from transpile.check.context import Context
+from transpile.check.expressions import Evaluator
+from transpile.check.limits import MAX_CALL_DEPTH
+from transpile.check.refusals import Refusal, past_limit
+from transpile.check.scopes import CallScope, Site
+from transpile.check.values import Arguments, Callable, Value, identity
+
+# Decorators that leave a function's results as they are.
+_HARMLESS = ("cache", "lru_cache", "staticmethod")
+
+
+class HostFunction(Callable):
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.name = site.statement.names[0]
+        self._scopes: dict[Hashable, CallScope] = {}
+
+    def scope(self, args: Arguments | None = None) -> CallScope:
+        """The function's own names, in a call with these arguments."""
+        statement = self.site.statement
+        given = signatures.given(self.name, list(statement.parameters), args) if args else {}
+        key = identity(dict(sorted(given.items())))
+        if key not in self._scopes:
+            self._scopes[key] = CallScope(self.site, bindings.inner(statement), given)
+        return self._scopes[key]
+
+    def call(self, cx: Context, args: Arguments) -> Value:
+        if not cx.host:
+            help = "declare it with @wp.func, or compute it while compiling, with wp.static(...)"
+            raise Refusal(f"`{self.name}` is a host function, which a kernel cannot call", help, "host functions")
+        scope = self.called(cx, args)
+        active = cx.program.calls
+        if len(active) >= MAX_CALL_DEPTH:
+            raise past_limit("host functions call each other too deeply", MAX_CALL_DEPTH)
+        active.append(self)
+        try:
+            return self._result(scope)
+        finally:
+            active.pop()
+
+    def called(self, cx: Context, args: Arguments) -> CallScope:
+        header = self.site.function(whole=False)
+        decorators = [name.rpartition(".")[2] for name in self.site.statement.decorators]
+        if header.args.vararg or header.args.kwarg or not all(name in _HARMLESS for name in decorators):
+            raise self._unknown()
+        what = f"an argument of `{self.name}`"
+        positional = [cx.constant(value, what) for value in args.positional]
+        return self.scope(Arguments(positional, {name: cx.constant(v, what) for name, v in args.keywords.items()}))
+
+    def _result(self, scope: CallScope) -> Value:
+        for position in scope.bindings.positions:
+            statement = position.statement
+            if statement.kind != "return" and statement.word != "raise":
+                continue
+            runs = scope.runs(position, None)
+            if runs and statement.word == "raise":
+                raise Refusal(f"`{self.name}` rejects these arguments").noting(statement.span, "it raises here")
+            if runs:
+                node = statement.parse()
+                assert isinstance(node, ast.Return)
+                return node.value and Evaluator(Site(scope, position)).result(node.value)
+            if runs is None and statement.kind == "return":
+                raise self._unknown().noting(statement.span, "it may or may not return here")
+        return None
+
+    def _unknown(self) -> Refusal:
+        return Refusal(f"what `{self.name}` returns is known only when the file is run", reason="host values")

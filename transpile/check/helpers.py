@@ -1,0 +1,199 @@
+"""Functions declared with `@wp.func`, the prelude's included: choosing an overload, and instantiating it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from transpile.check import assignments, bodies, gradients, instances, literals, patterns, signatures
+from transpile.check.context import Context, Frame
+from transpile.check.expressions import Evaluator
+from transpile.check.instances import Instance
+from transpile.check.limits import MAX_CALL_DEPTH
+from transpile.check.patterns import NO_MATCH, Matcher, Reference
+from transpile.check.refusals import Refusal, past_limit
+from transpile.check.values import Arguments, Callable, Value, describe, form
+from transpile.errors import CompileError, Diagnostic
+from transpile.ir import effects
+from transpile.ir import nodes as n
+
+if TYPE_CHECKING:
+    from transpile.check.scopes import Site
+
+_MOST_NOTES = 4
+
+
+class Overload:
+    """One `def`."""
+
+    def __init__(self, name: str, site: Site) -> None:
+        self.name = name
+        self.site = site
+        self.is_builtin = site.scope.file.builtin
+        self._instances: dict[Hashable, Instance | Diagnostic] = {}
+
+    @cached_property
+    def node(self) -> ast.FunctionDef:
+        return self.site.function(whole=True)
+
+    @cached_property
+    def params(self) -> list[signatures.Parameter]:
+        # Most of the prelude's overloads are never chosen, so their bodies are not worth parsing.
+        return signatures.read(self.site, self.site.function(whole=not self.is_builtin))
+
+    @cached_property
+    def is_generic(self) -> bool:
+        return any(patterns.is_generic(param.annotation) for param in self.params)
+
+    def match(self, args: Arguments) -> tuple[tuple[bool, bool], list[Value]]:
+        """How poor a match it is, and the arguments as it receives them."""
+        values = signatures.bind(self.name, self.params, args)
+        annotations = [param.annotation for param in self.params]
+        matcher = Matcher(shared=self.is_builtin)
+        matched = matcher.match_all(annotations, values)
+        if matched is not None:
+            return (matcher.adapted, self.is_generic), matched
+        for param, value in zip(self.params, values, strict=True):
+            if Matcher().match(param.annotation, value) is NO_MATCH:
+                if not isinstance(param.annotation, patterns.Pattern):
+                    literals.coerce(value, param.annotation, f"`{param.name}` of `{self.name}`")
+                raise Refusal(f"`{param.name}` of `{self.name}` must be {param.annotation}, not {describe(value)}")
+        raise Refusal(f"`{self.name}` cannot take {args}", "its arguments must have one scalar type")
+
+    def instance(self, values: list[Value], block_dim: tuple[int, ...] | None) -> Instance:
+        key = form(tuple(values))
+        found = self._instances.get(key) or self._instances.get((key, block_dim))
+        if found is None:
+            try:
+                found = self._instantiate(values, block_dim)
+            except CompileError as error:
+                # A limit may have been reached by what came before this call.
+                if error.diagnostic.reason != "limits":
+                    self._instances[key, block_dim] = error.diagnostic
+                raise
+            self._instances[(key, block_dim) if found.uses_block else key] = found
+        if isinstance(found, Diagnostic):
+            raise CompileError(found)
+        return found
+
+    def _instantiate(self, values: list[Value], block_dim: tuple[int, ...] | None) -> Instance:
+        active = self.site.scope.program.calls
+        if active.count(self) > self.is_generic * 8:
+            raise Refusal(f"`{self.name}` calls itself", "GPUs have no call stack: write a loop", "recursion")
+        if len(active) >= MAX_CALL_DEPTH:
+            raise _too_deep()
+        active.append(self)
+        try:
+            params = {p.name: bodies.parameter(p.name, value) for p, value in zip(self.params, values, strict=True)}
+            frame = partial(Frame, block_dim=block_dim, result=self._result)
+            cx = bodies.check_body(self.site, self.node, params, frame)
+            by_reference = [param.name for param in self.params if isinstance(param.annotation, Reference)]
+            with cx.at(self.node):
+                instance = instances.finish(cx, self.name, self.node, params, by_reference)
+        finally:
+            active.pop()
+        if self.is_builtin:
+            instance.function.builtin = "" if self.name.startswith("_") else self.name
+        else:
+            instance.function.gradient = gradients.find(self, params, instance)
+        return instance
+
+    @cached_property
+    def _result(self) -> patterns.Annotation | None:
+        returns = self.node.returns
+        if returns is None or (isinstance(returns, ast.Constant) and returns.value in (None, "None")):
+            return None
+        annotation = Evaluator(self.site).annotation(returns)
+        return None if annotation is patterns.ANY else annotation
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(str(param.annotation) for param in self.params)})"
+
+
+class Helper(Callable):
+    def __init__(self, name: str, overloads: tuple[Overload, ...]) -> None:
+        self.name = name
+        self.overloads = overloads
+
+    def choose(self, args: Arguments) -> tuple[Overload, list[Value]]:
+        """One that leaves literals as they are is best, then one that is not generic."""
+        if len(self.overloads) == 1:
+            return self.overloads[0], self.overloads[0].match(args)[1]
+        matches = []
+        for overload in self.overloads:
+            try:
+                matches.append((*overload.match(args), overload))
+            except Refusal:
+                continue
+        if not matches:
+            forms = "; ".join(map(str, self.overloads[:8]))
+            raise Refusal(f"no overload of `{self.name}` takes {args}", f"there are {forms}")
+        cost, _, first = min(matches, key=lambda match: match[0])
+        # A later declaration with the same parameters replaces an earlier one.
+        _, values, best = [match for match in matches if str(match[2]) == str(first) and match[0] == cost][-1]
+        return best, values
+
+    def takes(self, args: Arguments) -> bool:
+        try:
+            overload, _ = self.choose(args)
+        except Refusal:
+            return False
+        return overload.is_builtin or overload not in overload.site.scope.program.calls
+
+    def call(self, cx: Context, args: Arguments) -> Value:
+        overload, values = self.choose(args)
+        try:
+            instance = overload.instance(values, cx.frame.block_dim)
+        except CompileError as error:
+            raise _from_caller(cx, overload, args, error.diagnostic) from None
+        cx.frame.uses_block |= instance.uses_block
+        cx.frame.height = max(cx.frame.height, instance.height)
+        if instance.height > MAX_CALL_DEPTH:
+            raise _too_deep()
+        references = [
+            (at, param) for at, param in enumerate(overload.params) if isinstance(param.annotation, Reference)
+        ]
+        places = [
+            _referred(cx, overload, args.nodes.get(at) or args.nodes.get(p.name), values[at]) for at, p in references
+        ]
+        for (at, _), place in zip(references, places, strict=True):
+            values[at] = place or values[at]
+        result, *updates = instance.call(cx, values)
+        for place, update in zip(places, updates, strict=True):
+            if place:
+                assignments.write(cx, place, literals.expr_of(update))
+        return result
+
+
+def _referred(cx: Context, overload: Overload, node: ast.expr | None, value: Value) -> n.Expr | None:
+    """The place that an argument by reference updates. As in Warp, a builtin updates only a whole variable."""
+    if isinstance(node, ast.Name):
+        value = cx.variables.read(node.id)
+    elif overload.is_builtin:
+        return None
+    if not isinstance(value, n.Expr) or not assignments.is_place(value):
+        if overload.is_builtin:
+            return None
+        raise Refusal(f"`{overload.name}` takes an argument by reference", "pass a variable, or a part of one")
+    place = cx.reusable(value)
+    root = effects.root(place.items[0] if isinstance(place, n.Construct) else place)
+    if root in cx.frame.steady or root in cx.variables.ever_known:
+        cx.frame.volatile.add(root.name)
+    return place
+
+
+def _from_caller(cx: Context, overload: Overload, args: Arguments, diagnostic: Diagnostic) -> Exception:
+    """What is wrong inside a builtin is reported at its call; inside a user's helper, where it is."""
+    if overload.is_builtin and not cx.file.builtin:
+        is_plain = diagnostic.reason != "type errors"
+        message = diagnostic.message if is_plain else f"`{overload.name}` cannot take {args}: {diagnostic.message}"
+        return Refusal(message, diagnostic.help * is_plain, diagnostic.reason)
+    if len(diagnostic.notes) < _MOST_NOTES and not cx.file.builtin:
+        diagnostic = diagnostic._replace(notes=(*diagnostic.notes, (cx.span, f"`{overload.name}` is called here")))
+    return CompileError(diagnostic)
+
+
+def _too_deep() -> Refusal:
+    return past_limit("helpers call each other too deeply", MAX_CALL_DEPTH)

@@ -1,0 +1,127 @@
+"""One instance of a helper: its IR function, and how a call of that stands for the user's call."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from transpile.check import bodies, choices, folding, literals
+from transpile.check.context import Context, Frame
+from transpile.check.refusals import Refusal
+from transpile.check.values import Value, data_of, leaves_of, map_data, map_leaves
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.types import Array, Struct
+
+
+@dataclass
+class Instance:
+    """`result` is the helper's value, followed by those of its parameters by reference.
+
+    Its leaves are the function's array parameters, and `outputs`: stand-ins for what the function returns.
+    """
+
+    function: n.Function
+    result: tuple[Value, ...]
+    outputs: list[n.Expr]
+    uses_block: bool
+    height: int
+
+    def call(self, cx: Context, arguments: Sequence[Value]) -> tuple[Value, ...]:
+        function, args = self.function, tuple(leaves_of(tuple(arguments)))
+        actual: dict[n.Expr, n.Expr] = dict(zip(function.params, args, strict=True))
+        actual.update(zip(self.outputs, self._emit(cx, args), strict=True))
+
+        def fill(_: str, leaf: n.Expr) -> n.Expr:
+            if isinstance(leaf, n.View):
+                return build.index(actual[leaf.array], *[actual[index] for index in leaf.indices])
+            return actual[leaf]
+
+        return tuple([map_leaves(value, fill) for value in self.result])
+
+    def _emit(self, cx: Context, args: tuple[n.Expr, ...]) -> list[n.Expr]:
+        function = self.function
+        if function.result is None:
+            cx.emit(n.Invoke(function, args, None, cx.span))
+            return []
+        value: n.Expr = n.Call(function, args, function.result)
+        if function.has_effects:
+            value = n.Var(f"{function.name.lstrip('_')}_result", function.result)
+            cx.emit(n.Invoke(function, args, value, cx.span))
+        elif cx.host or (function.span.file.builtin and not args):
+            value = folding.evaluate(value, cx.variables.known, cx.program.spend) or value
+        return [value] if len(self.outputs) == 1 else build.parts(cx.once(value))
+
+
+def finish(
+    cx: Context, name: str, node: ast.FunctionDef, params: Mapping[str, Value], by_reference: list[str]
+) -> Instance:
+    """Makes the function out of a checked body."""
+    frame = cx.frame
+    span = cx.site.span
+    returns = _returns(cx, frame)
+    variables = [leaf for leaf in leaves_of(tuple(params.values())) if isinstance(leaf, n.Var)]
+    references = tuple(params[name] for name in by_reference)
+    names = ["value", *by_reference]
+    values = (returns[0][1] if returns else None, *references)
+    result = tuple(map_data(value, _stand_in, label) for label, value in zip(names, values, strict=True))
+    outputs = data_of(result)
+    for leaf in leaves_of(result):
+        if isinstance(leaf.type, Array) and getattr(leaf, "array", leaf) not in variables:
+            raise Refusal("a helper cannot return an array that it made", "make it in the caller, and pass it in")
+    type = outputs[0].type if len(outputs) == 1 else _struct(name, outputs) if outputs else None
+    for stmt, value in returns:
+        parts = data_of((value, *references))
+        stmt.value = None if type is None else parts[0] if len(parts) == 1 else n.Construct(tuple(parts), type)
+    body = tuple(cx.code)
+    if type is None and body and isinstance(body[-1], n.Return):
+        body = body[:-1]
+    function = n.Function(name, tuple(variables), type, body, span, bodies.docstring(node))
+    return Instance(function, result, outputs, frame.uses_block, frame.height + 1)
+
+
+def _returns(cx: Context, frame: Frame) -> list[tuple[n.Return, Value]]:
+    """Every return, all of one type, including one at the very end."""
+    stmts, values = [stmt for stmt, _ in frame.returns], [value for _, value in frame.returns]
+    for count in range(2, len(values) + 1) if not _agree(values) else ():
+        try:
+            choices.unify(values[:count], "a function's results")
+        except Refusal as refusal:
+            raise refusal.noting(stmts[0].span, "the first is returned here").at(stmts[count - 1].span) from None
+    values = [literals.settle(value) for value in choices.unify(values, "a function's results")] if values else []
+    if not _ends_in_return(cx.code):
+        # A thread that gets here reads a variable that nothing assigned, which the interpreter reports.
+        stmts.append(n.Return(None, cx.site.span))
+        values.append(map_data(values[0], lambda _, leaf: n.Var("no_result", leaf.type)) if values else None)
+        cx.emit(stmts[-1])
+    return list(zip(stmts, values, strict=True))
+
+
+def _agree(values: list[Value]) -> bool:
+    try:
+        return not values or bool(choices.unify(values, ""))
+    except Refusal:
+        return False
+
+
+def _ends_in_return(block: Sequence[n.Stmt]) -> bool:
+    last = block[-1] if block else None
+    if isinstance(last, n.If):
+        return _ends_in_return(last.otherwise) and all(_ends_in_return(arm.body) for arm in last.arms)
+    return isinstance(last, n.Return)
+
+
+def _stand_in(path: str, leaf: n.Expr) -> n.Expr:
+    return n.Var(path, leaf.type)
+
+
+def _struct(name: str, outputs: list[n.Expr]) -> Struct:
+    fields: dict[str, n.Expr] = {}
+    for output in outputs:
+        assert isinstance(output, n.Var)
+        field = output.name.replace(".", "_")
+        while field in fields:
+            field += "_"
+        fields[field] = output
+    return Struct(f"{name.lstrip('_')}_results", tuple((field, output.type) for field, output in fields.items()))

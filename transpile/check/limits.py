@@ -1,0 +1,18 @@
+"""Limits on what the checker works out. Each is far above what real kernels need."""
+
+# Bits in an integer that constants compute, and items in a constant tuple or string.
+MAX_INTEGER_BITS = 4096
+MAX_ITEMS = 65536
+# Scalars in one vector, matrix, struct or tuple, and in one local or shared array.
+MAX_COMPONENTS = 16384
+MAX_FIXED_ARRAY = 1 << 20
+# Copies of the body of one unrolled loop.
+MAX_UNROLL = 4096
+# Expressions and statements that one kernel may repeat, by unrolling, instantiating and folding.
+MAX_STEPS = 1_000_000
+# Helpers that call helpers; constants, imports and factories that need one another; structs inside structs.
+MAX_CALL_DEPTH = 128
+MAX_DEFINITION_DEPTH = 1000
+MAX_STRUCT_DEPTH = 24
+# Deeper expressions are split with temporaries, since the targets' compilers recurse.
+MAX_EXPRESSION_DEPTH = 32

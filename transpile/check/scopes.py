@@ -1,0 +1,302 @@
+"""What a name of the host's means, worked out from the statements that bind it. None of them is executed.
+
+A name has a value here only if every run of the file would give it that value at that place.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from transpile.check import definitions
+from transpile.check.bindings import Bindings, Change, Clause, Position
+from transpile.check.builtins import DECORATORS, Decorator
+from transpile.check.helpers import Helper
+from transpile.check.limits import MAX_DEFINITION_DEPTH
+from transpile.check.refusals import Refusal, host_value, past_limit
+from transpile.check.values import ABSENT, Callable, Namespace, Value, identity
+from transpile.errors import CompileError, SourceFile, Span
+from transpile.syntax import Statement
+
+if TYPE_CHECKING:
+    from transpile.check.modules import Module
+    from transpile.check.program import Program
+
+_IN_PROGRESS = object()
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A place in host code: a statement of a scope, or with no `position`, its end."""
+
+    scope: Scope
+    position: Position | None = None
+
+    @property
+    def statement(self) -> Statement:
+        assert self.position is not None
+        return self.position.statement
+
+    @property
+    def span(self) -> Span:
+        return self.statement.span if self.position else Span(self.scope.file, 1)
+
+    def function(self, whole: bool) -> ast.FunctionDef:
+        node = self.statement.parse() if whole else self.statement.header()
+        assert isinstance(node, ast.FunctionDef)
+        return node
+
+    def lookup(self, name: str, now: bool) -> Value:
+        """With `now`, as the statement here sees it; otherwise as the body of the function here will, later."""
+        site: Site | None = self
+        while site:
+            scope = site.scope
+            if now or not scope.is_class:
+                found = scope.resolve(name, site.position, now)
+                if found is not ABSENT:
+                    return found
+            site, now = scope.parent, now and scope.is_class
+        return ABSENT
+
+    def follow(self, path: str) -> Value:
+        """A dotted name, or `ABSENT` if anything is wrong with it."""
+        first, *rest = path.split(".")
+        try:
+            value = self.lookup(first, now=True)
+            for name in rest:
+                value = value.member(name) if isinstance(value, Namespace) else ABSENT
+        except (Refusal, CompileError):
+            return ABSENT
+        return value
+
+    @property
+    def role(self) -> str:
+        """Which of the language's decorators the definition here has, if any."""
+        for path in self.statement.decorators:
+            owner, _, last = path.rpartition(".")
+            if last in DECORATORS or not owner:
+                found = self.follow(path)
+                if isinstance(found, Decorator):
+                    return found.name
+                if owner in ("wp", "tp") and found is ABSENT:
+                    return last
+        return ""
+
+    def operator(self, name: str) -> Helper | None:
+        """The user's helper for an operator."""
+        try:
+            found = ABSENT if self.scope.file.builtin else self.lookup(name, now=False)
+        except (Refusal, CompileError):
+            return None
+        return found if isinstance(found, Helper) else None
+
+    def names(self) -> Iterator[str]:
+        yield from self.scope.names()
+        yield from self.scope.parent.names() if self.scope.parent else ()
+
+
+class Scope(Namespace):
+    """A module, a class, or one call of a host function. `name` is dotted, from its module."""
+
+    is_class = False
+    module: Module
+
+    def __init__(self, program: Program, file: SourceFile, name: str, bindings: Bindings, parent: Site | None) -> None:
+        self.program = program
+        self.file = file
+        self.name = name
+        self.bindings = bindings
+        self.parent = parent
+        if parent:
+            self.module = parent.scope.module
+        self._values: dict[tuple[int, str], Value] = {}
+        self._reached: dict[Statement, bool | None] = {}
+        self._later: dict[str, Value] = {}
+
+    def member(self, name: str) -> Value:
+        return self.resolve(name, None, now=False)
+
+    def names(self) -> Iterable[str]:
+        return self.bindings.by_name
+
+    def decorated(self, role: str) -> list[Site]:
+        """The definitions that have one of the language's decorators."""
+        sites = [Site(self, position) for position in self.bindings.decorated.get(role, ())]
+        return [site for site in sites if site.role == role]
+
+    def qualified(self, name: str) -> str:
+        """What -D calls one of this scope's names."""
+        return f"{self.name}.{name}" if self.name else name
+
+    def initial(self, name: str) -> Value:
+        """The name's value before any statement here binds it."""
+        return ABSENT
+
+    def has_initial(self, name: str) -> bool:
+        return False
+
+    def binders(self, name: str) -> list[Position]:
+        return self.bindings.by_name.get(name, [])
+
+    def resolve(self, name: str, at: Position | None, now: bool) -> Value:
+        program = self.program
+        if program.defines and (key := program.key_for(self, name)):
+            return program.defined(key)
+        if name in self._later and not now:
+            return self._later[name]
+        binders = self.binders(name)
+        if not binders and not self.has_initial(name) and not self.is_class:
+            return ABSENT
+        try:
+            value = self._choose(name, binders, at, now)
+            self._check_unchanged(name, value)
+        except Refusal as refusal:
+            if refusal.reason == "host values" and name in program.defines:
+                return program.defined(name)
+            raise
+        if len(binders) == 1 and not now and not self.has_initial(name):
+            self._later[name] = value
+        return value
+
+    def _choose(self, name: str, binders: list[Position], at: Position | None, now: bool) -> Value:
+        if at and now and self.is_class:
+            binders = [binder for binder in binders if binder.order < at.order]
+        if len(binders) == 1 and not self.has_initial(name):
+            return self.value(binders[0], name)
+        rivals = list(self._rivals(name, binders, at, now))
+        values = [self.value(rival, name) if rival else self.initial(name) for rival in rivals]
+        values = [value for value in values if value is not ABSENT]
+        if len({identity(value) for value in values}) > 1:
+            refusal = host_value(self.qualified(name), "depends on how the file is run: it is assigned more than once")
+            for rival in [rival for rival in rivals if rival][:3]:
+                refusal.noting(rival.statement.span, "it is assigned here")
+            raise refusal
+        return values[0] if values else ABSENT
+
+    def _rivals(self, name: str, binders: list[Position], at: Position | None, now: bool) -> Iterator[Position | None]:
+        """The statements that may be the last to have bound the name, latest first. None is its initial value."""
+        # A function sees all the overloads of a helper, wherever they are declared.
+        if at is None or (not now and binders and all(binder.statement.decorators for binder in binders[1:])):
+            before, later = binders, []
+        else:
+            before = [binder for binder in binders if binder.order < at.order]
+            later = [binder for binder in binders[len(before) :] if not now or _share_loop(binder, at)]
+            if not before and not self.has_initial(name):
+                before, later = binders, []
+        yield from (binder for binder in reversed(later) if self.runs(binder, at) is not False)
+        for binder in reversed(before):
+            runs = self.runs(binder, at)
+            if runs is not False:
+                yield binder
+            if runs:
+                return
+        yield None
+
+    def runs(self, position: Position, given: Position | None) -> bool | None:
+        """Whether a statement runs, given that another does; None if only running the file can tell."""
+        known = {clause.head: clause.statement for clause in given.clauses} if given else {}
+        verdict: bool | None = True
+        for clause in position.clauses:
+            if clause.head in known and (known[clause.head] is clause.statement or clause.head.kind == "if"):
+                taken: bool | None = known[clause.head] is clause.statement
+            else:
+                taken = self._takes(clause)
+            if taken is False:
+                return False
+            verdict = verdict and taken
+        return verdict
+
+    def _takes(self, clause: Clause) -> bool | None:
+        head, kind = clause.head, clause.statement.kind
+        if head.kind == "if":
+            verdict: bool | None = True
+            for earlier in clause.earlier:
+                holds = self._holds(earlier)
+                if holds:
+                    return False
+                verdict = verdict if holds is False else None
+            own = kind == "else" or self._holds(clause.statement)
+            return own and verdict
+        if kind == "except":
+            return False if all(statement.kind == "import" for statement in head.body) else None
+        return True if head.kind in ("try", "with") else None
+
+    def _holds(self, test: Statement) -> bool | None:
+        if test not in self._reached:
+            self._reached[test] = None
+            self._reached[test] = definitions.holds(Site(self, self.bindings.position(test)))
+        return self._reached[test]
+
+    def value(self, binder: Position, name: str) -> Value:
+        """What one statement binds the name to."""
+        key, program = (binder.order, name), self.program
+        found = self._values.get(key, ABSENT)
+        if found is _IN_PROGRESS:
+            raise host_value(self.qualified(name), "depends on itself")
+        if found is ABSENT:
+            if program.depth >= MAX_DEFINITION_DEPTH:
+                raise past_limit("too many definitions each need the next", MAX_DEFINITION_DEPTH)
+            self._values[key] = _IN_PROGRESS
+            program.depth += 1
+            try:
+                found = self.evaluate(Site(self, binder), name)
+            finally:
+                program.depth -= 1
+                del self._values[key]
+            self._values[key] = found
+        return found
+
+    def evaluate(self, site: Site, name: str) -> Value:
+        return definitions.evaluate(site, name)
+
+    def _check_unchanged(self, name: str, value: Value) -> None:
+        if self.file.builtin:
+            return
+        # A change to an attribute of a module or class is noticed when that attribute is read.
+        has_parts = not isinstance(value, Namespace | Callable | definitions.KernelDefinition)
+        for change in self.bindings.changes.get(name, ()) if has_parts else ():
+            if change.path.partition(".")[0] == name:
+                raise _changed(self.qualified(name), change)
+        for module in dict.fromkeys((self.module, self.program.root)) if has_parts else ():
+            for change in module.bindings.changes.get(name, ()):
+                owner, found, _ = f"{change.path}.".partition(f".{name}.")
+                if found and Site(module).follow(owner) is self:
+                    raise _changed(self.qualified(name), change)
+
+
+def _changed(name: str, change: Change) -> Refusal:
+    refusal = host_value(name, "depends on how the file is run: host code changes it")
+    return refusal.noting(change.statement.span, "it is changed here")
+
+
+def _share_loop(first: Position, second: Position) -> bool:
+    return any(clause in second.clauses for clause in first.clauses if clause.head.kind in ("for", "while"))
+
+
+class CallScope(Scope):
+    """The body of a host function. With no `arguments`, it is not called: something nested in it is wanted."""
+
+    def __init__(self, site: Site, bindings: Bindings, arguments: Mapping[str, Value] | None) -> None:
+        outer = site.scope
+        super().__init__(outer.program, outer.file, outer.qualified(site.statement.names[0]), bindings, site)
+        self._site = site
+        self._arguments = arguments or {}
+
+    def has_initial(self, name: str) -> bool:
+        return name in self._site.statement.parameters
+
+    def binders(self, name: str) -> list[Position]:
+        return [] if name in self.bindings.shared else super().binders(name)
+
+    def initial(self, name: str) -> Value:
+        if name in self._arguments or not self.has_initial(name):
+            return self._arguments.get(name, ABSENT)
+        default = ABSENT if name in self.program.defines else definitions.default(self._site, name)
+        if default is ABSENT:
+            function = self._site.statement.names[0]
+            refusal = host_value(self.qualified(name), f"is an argument of `{function}`")
+            refusal.help += f", or name the kernel with its factory's arguments, as in -k '{function}(...)'"
+            raise refusal
+        return default

@@ -1,0 +1,202 @@
+"""Statements and control flow. Each checker says whether a thread can carry on past its statement."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from transpile.check import assignments, choices, loops, patterns
+from transpile.check.context import Context, ReadTooEarly
+from transpile.check.expressions import Evaluator
+from transpile.check.refusals import Refusal, unsupported
+from transpile.check.values import describe
+from transpile.check.variables import Aliases
+from transpile.ir import build
+from transpile.ir import nodes as n
+
+_UNSUPPORTED = {
+    ast.FunctionDef: ("a nested function", "declare it beside the kernel, with @wp.func"),
+    ast.ClassDef: ("a nested class", "declare it beside the kernel, with @wp.struct"),
+    ast.Import: ("an import", "move it to the top of the file"),
+    ast.ImportFrom: ("an import", "move it to the top of the file"),
+}
+
+
+class Checker(Evaluator):
+    def block(self, nodes: Sequence[ast.stmt]) -> bool:
+        """What follows a jump is never reached, and is not checked."""
+        outer = self.span
+        carries_on = all(self._statement(node) for node in nodes)
+        self.span = outer
+        return carries_on
+
+    def _statement(self, node: ast.stmt) -> bool:
+        self.span = self.locate(node)
+        header = node.test if isinstance(node, ast.If | ast.While) else node.iter if isinstance(node, ast.For) else node
+        self.code += self.take_comments(header.end_lineno or 0)
+        try:
+            self.program.spend()
+            return _check(self, node)
+        except Refusal as refusal:
+            raise refusal.at(self.locate(node)) from None
+        except ReadTooEarly as early:
+            self.frame.early.append(early)
+            return True
+
+
+def _check(cx: Checker, node: ast.stmt) -> bool:
+    match node:
+        case ast.Assign():
+            assignments.assign(cx, node)
+        case ast.AugAssign():
+            assignments.augmented(cx, node)
+        case ast.AnnAssign():
+            assignments.annotated(cx, node)
+        case ast.Expr():
+            _discard(cx, node.value)
+        case ast.If():
+            return _if(cx, node)
+        case ast.For():
+            return loops.for_loop(cx, node)
+        case ast.While():
+            return loops.while_loop(cx, node)
+        case ast.Return():
+            _return(cx, node)
+            return False
+        case ast.Break() | ast.Continue():
+            loops.jump(cx, node)
+            return False
+        case ast.Assert():
+            _assert(cx, node)
+        case ast.Pass():
+            pass
+        case _:
+            raise unsupported(*_UNSUPPORTED.get(type(node), ("this kind of statement",)))
+    return True
+
+
+def _discard(cx: Context, node: ast.expr) -> None:
+    value = cx.value(node)
+    last = cx.code[-1] if cx.code else None
+    if isinstance(last, n.Atomic | n.Invoke) and last.result is value and cx.is_temporary(value):
+        last.result = None
+
+
+def _return(cx: Context, node: ast.Return) -> None:
+    value = node.value and cx.value(node.value)
+    if cx.frame.is_kernel and value is not None:
+        raise Refusal("a kernel cannot return a value", "store it in an array")
+    if cx.frame.result is not None:
+        matched = patterns.Matcher().match(cx.frame.result, value)
+        if matched is patterns.NO_MATCH:
+            raise Refusal(f"this function is declared to return {cx.frame.result}, not {describe(value)}")
+        value = matched
+    # Its value is filled in once all the returns have been seen.
+    stmt = n.Return(None, cx.span)
+    cx.frame.returns.append((stmt, value))
+    cx.emit(stmt)
+
+
+def _assert(cx: Context, node: ast.Assert) -> None:
+    test = choices.condition(cx, node.test)
+    message = node.msg.value if isinstance(node.msg, ast.Constant) and isinstance(node.msg.value, str) else ""
+    if test == build.FALSE and cx.file.builtin:
+        raise Refusal(message)
+    if test != build.TRUE:
+        values = test.args if isinstance(test, n.Op) and len(test.args) == 2 else ()
+        cx.emit(n.Check("assert", test, values, message, cx.span))
+
+
+def _clauses(node: ast.If) -> Iterator[tuple[ast.If | None, list[ast.stmt]]]:
+    """An `if`, each `elif`, and the `else`, which may be empty."""
+    while True:
+        yield node, node.body
+        if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
+            yield None, node.orelse
+            return
+        node = node.orelse[0]
+
+
+def _if(cx: Checker, node: ast.If) -> bool:
+    chain = _Chain(cx)
+    for clause, body in _clauses(node):
+        test: n.Expr = build.TRUE
+        setup: list[n.Stmt] = []
+        if clause is node:
+            test = choices.condition(cx, node.test)
+        elif clause:
+            cx.span = cx.locate(clause)
+            with cx.branch() as setup:
+                test = choices.condition(cx, clause.test)
+        chain.prepare(setup)
+        if test == build.FALSE:
+            cx.take_comments(body[-1].end_lineno or 0)
+        elif test == build.TRUE and not chain.has_arms:
+            carries_on = cx.block(body)
+            cx.take_comments(node.end_lineno or 0)
+            return carries_on
+        else:
+            chain.add(test, body)
+            if test == build.TRUE:
+                break
+    cx.take_comments(node.end_lineno or 0)
+    return chain.finish()
+
+
+class _Chain:
+    """The arms of an `if`. A condition that needs statements first starts a new chain, in the `else` of the last."""
+
+    def __init__(self, cx: Checker) -> None:
+        self.cx = cx
+        self.before = cx.variables.aliases
+        self.exits: list[Aliases] = []
+        self.links: list[tuple[list[n.Stmt], list[n.Arm]]] = [([], [])]
+        self.otherwise: n.Block = ()
+
+    @property
+    def has_arms(self) -> bool:
+        return bool(self.links[0][1])
+
+    def prepare(self, setup: list[n.Stmt]) -> None:
+        if not self.has_arms:
+            self.cx.code += setup
+        elif setup:
+            self.links.append((setup, []))
+
+    def add(self, test: n.Expr, body: list[ast.stmt]) -> None:
+        cx = self.cx
+        span = cx.span
+        with cx.branch() as code:
+            if cx.block(body):
+                self.exits.append(loops.without_allocations(cx, code))
+        cx.variables.aliases = self.before
+        if test == build.TRUE:
+            self.otherwise = tuple(code)
+        else:
+            self.links[-1][1].append(n.Arm(test, tuple(code), span))
+
+    def finish(self) -> bool:
+        self.cx.code += self._flat() if len(self.links) > _MOST_NESTED else self._nested()
+        self.cx.variables.join(self.exits)
+        return bool(self.exits)
+
+    def _nested(self) -> n.Block:
+        block = self.otherwise
+        for setup, arms in reversed(self.links):
+            block = (*setup, n.If(tuple(arms), block, arms[0].span)) if arms else (*setup, *block)
+        return block
+
+    def _flat(self) -> n.Block:
+        """The targets limit nesting, so a long chain keeps a flag instead."""
+        span = self.links[0][1][0].span
+        undecided = n.Var("undecided", build.TRUE.type)
+        block: list[n.Stmt] = [n.Assign(undecided, build.TRUE, span)]
+        for at, (setup, arms) in enumerate(self.links):
+            rest = self.otherwise if at + 1 == len(self.links) else (n.Assign(undecided, build.TRUE, span),)
+            inner = (n.If(tuple(arms), rest, span),) if arms else rest
+            body = (n.Assign(undecided, build.FALSE, span), *setup, *inner)
+            block.append(n.If((n.Arm(undecided, body, span),), (), span))
+        return tuple(block)
+
+
+_MOST_NESTED = 8

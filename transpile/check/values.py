@@ -1,0 +1,253 @@
+"""What an expression evaluates to while a kernel is checked.
+
+A value is one of:
+- a Python number, string, None, dict, range or slice, which exists only now. A number has no type yet;
+- an IR expression: what the kernel computes. One of an array type is a `Var` or a `View`;
+- a tuple, `Record` or `Sliced`, which the checker takes apart, so that the IR sees only their leaves;
+- a type or a `Pattern`, a `Namespace`, or something `Callable`.
+"""
+
+from __future__ import annotations
+
+import ast
+import collections.abc
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from transpile.check.refusals import Refusal
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.types import Array, Matrix, Scalar, Struct, Vector
+
+if TYPE_CHECKING:
+    from transpile.check.context import Context
+
+Value: TypeAlias = object
+TYPES = (Scalar, Vector, Matrix, Struct, Array)
+
+
+class Pattern:
+    """An annotation that is not simply one type."""
+
+
+class Namespace:
+    """A module or class."""
+
+    name: str
+
+    def member(self, name: str) -> Value:
+        """The member's value, or `ABSENT`."""
+        raise NotImplementedError
+
+    def names(self) -> Iterable[str]:
+        """What a misspelt member may have meant."""
+        raise NotImplementedError
+
+
+# What a lookup finds when there is no such name. None is a value.
+ABSENT = object()
+
+
+@dataclass(slots=True)
+class Arguments:
+    """`nodes` has the source of those that were written out, by position or keyword.
+
+    `outputs` is the number of names that the result is unpacked into, or 0.
+    """
+
+    positional: list[Value]
+    keywords: dict[str, Value] = field(default_factory=dict)
+    nodes: dict[int | str, ast.expr] = field(default_factory=dict)
+    outputs: int = 0
+
+    def __str__(self) -> str:
+        named = (f"{name}={describe(value)}" for name, value in self.keywords.items())
+        return _listed([*map(describe, self.positional), *named])
+
+
+class Callable:
+    name: str
+
+    def call(self, cx: Context, args: Arguments) -> Value:
+        raise NotImplementedError
+
+
+class Intrinsic(Callable):
+    """A builtin that a function of the checker implements. Its parameters, after the context, are the builtin's."""
+
+    def __init__(self, name: str, function: collections.abc.Callable[..., Value]) -> None:
+        self.name = name
+        self.function = function
+
+    def call(self, cx: Context, args: Arguments) -> Value:
+        try:
+            return self.function(cx, *args.positional, **args.keywords)
+        except TypeError:
+            from inspect import signature
+
+            try:
+                signature(self.function).bind(cx, *args.positional, **args.keywords)
+            except TypeError as error:
+                raise Refusal(f"`{self.name}` cannot take {args}: {error}") from None
+            raise
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A struct that holds arrays."""
+
+    type: Struct
+    fields: tuple[Value, ...]
+
+
+class Stride(NamedTuple):
+    """One axis of a slice, as int32 expressions."""
+
+    start: n.Expr
+    step: n.Expr
+    length: n.Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Sliced:
+    """Part of an array that no `View` describes. Each of its axes is fixed at an index, or a `Stride`.
+
+    `count` is the length that a slice with constant bounds has if the array is long enough: `*a[:3]` is three items.
+    """
+
+    array: n.Expr
+    axes: tuple[n.Expr | Stride, ...]
+    type: Array
+    count: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Empty:
+    """The array that None stands for, and that a new struct holds."""
+
+    type: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """A range whose bounds only run time knows."""
+
+    start: n.Expr
+    stop: n.Expr
+    step: n.Expr
+
+    @property
+    def bounds(self) -> tuple[n.Expr, n.Expr, n.Expr]:
+        return self.start, self.stop, self.step
+
+
+def array_type(value: Value) -> Array | None:
+    if isinstance(value, n.Var | n.View | Sliced | Empty) and isinstance(value.type, Array):
+        return value.type
+    return None
+
+
+def is_number(value: Value) -> bool:
+    """Whether it is a literal, whose type is still open. A bool is not one."""
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+LeafMap: TypeAlias = collections.abc.Callable[[str, n.Expr], Value]
+
+
+def map_leaves(value: Value, change: LeafMap, path: str = "") -> Value:
+    """The value with each IR expression in it changed, in order. `change` is also told a name for it."""
+    if isinstance(value, n.Expr):
+        return change(path, value)
+    if isinstance(value, Stride):
+        return Stride(
+            *[_expr(change(f"{path}.{name}", part)) for name, part in zip(Stride._fields, value, strict=True)]
+        )
+    if isinstance(value, tuple):
+        return tuple([map_leaves(item, change, f"{path}.{index}") for index, item in enumerate(value)])
+    if isinstance(value, Record):
+        pairs = zip(value.type.fields, value.fields, strict=True)
+        return Record(value.type, tuple([map_leaves(item, change, f"{path}.{name}") for (name, _), item in pairs]))
+    if isinstance(value, Sliced):
+        array, axes = _expr(change(path, value.array)), map_leaves(value.axes, change, path)
+        assert isinstance(axes, tuple)
+        return Sliced(array, axes, value.type)
+    return value
+
+
+def map_data(value: Value, change: LeafMap, path: str = "") -> Value:
+    """As `map_leaves`, for all but the arrays themselves: of a view, it changes the indices."""
+
+    def visit(path: str, leaf: n.Expr) -> Value:
+        if isinstance(leaf, n.View):
+            indices = [_expr(change(f"{path}.index{axis}", index)) for axis, index in enumerate(leaf.indices)]
+            return build.index(leaf.array, *indices)
+        return leaf if isinstance(leaf.type, Array) else change(path, leaf)
+
+    return map_leaves(value, visit, path)
+
+
+def leaves_of(value: Value) -> list[n.Expr]:
+    found: list[n.Expr] = []
+    map_leaves(value, lambda _, leaf: _collect(found, leaf))
+    return found
+
+
+def data_of(value: Value) -> list[n.Expr]:
+    found: list[n.Expr] = []
+    map_data(value, lambda _, leaf: _collect(found, leaf))
+    return found
+
+
+def _collect(found: list[n.Expr], leaf: n.Expr) -> n.Expr:
+    found.append(leaf)
+    return leaf
+
+
+def _expr(value: Value) -> n.Expr:
+    assert isinstance(value, n.Expr)
+    return value
+
+
+def form(value: Value) -> Hashable:
+    """Equal for values that differ only in what the kernel computes: one instance of a helper takes them all."""
+    if isinstance(value, n.Expr):
+        return value.type
+    if isinstance(value, tuple):
+        return (type(value), *map(form, value))
+    if isinstance(value, Record):
+        return (value.type, *map(form, value.fields))
+    if isinstance(value, Sliced):
+        return (value.array.type, form(value.axes))
+    return identity(value)
+
+
+def identity(value: Value) -> Hashable:
+    """A key that, unlike Python's equality, tells 1 from 1.0 and True."""
+    if isinstance(value, tuple):
+        return (tuple, *map(identity, value))
+    if isinstance(value, dict):
+        return (dict, *map(identity, value.items()))
+    return type(value), repr(value) if isinstance(value, float | slice) else value
+
+
+def describe(value: Value) -> str:
+    """What a message calls a value: usually its type."""
+    if isinstance(value, n.Expr | Record | Sliced | Empty):
+        return str(value.type)
+    if isinstance(value, bool):
+        return "bool"
+    if isinstance(value, int | float):
+        return "an integer literal" if isinstance(value, int) else "a float literal"
+    if isinstance(value, tuple):
+        return _listed([describe(item) for item in value[:9]])
+    if isinstance(value, (*TYPES, Pattern)):
+        return f"the type {value}"
+    if isinstance(value, Callable | Namespace):
+        return f"`{value.name}`"
+    return "None" if value is None else "a string" if isinstance(value, str) else f"a Python {type(value).__name__}"
+
+
+def _listed(items: list[str]) -> str:
+    return f"({', '.join(items if len(items) <= 8 else [*items[:8], '...'])})"
