@@ -87,9 +87,9 @@ def _logarithm(function: Callable[[float], float]) -> staticmethod[..., float]:
 class _Numbers:
     """What the table's meanings use of NumPy, on Python numbers of one type."""
 
-    minimum, maximum, logical_not = map(staticmethod, (min, max, operator.not_))
-    isnan, isinf, isfinite = map(staticmethod, (math.isnan, math.isinf, math.isfinite))
-    floor, ceil, trunc, rint = map(_whole, (math.floor, math.ceil, math.trunc, round))
+    minimum, maximum, logical_not = min, max, operator.not_
+    isnan, isinf, isfinite = math.isnan, math.isinf, math.isfinite
+    floor, ceil, trunc, rint = _whole(math.floor), _whole(math.ceil), _whole(math.trunc), _whole(round)
     log, log2, log10 = map(_logarithm, (math.log, math.log2, math.log10))
     sqrt, cbrt, exp, erf, erfc = map(_ieee, (math.sqrt, math.cbrt, math.exp, math.erf, math.erfc))
     sin, cos, tan, cosh, tanh = map(_ieee, (math.sin, math.cos, math.tan, math.cosh, math.tanh))

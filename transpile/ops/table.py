@@ -18,7 +18,7 @@ BOOLS = frozenset[Kind]({"bool"})
 FLOATS = frozenset[Kind]({"float"})
 INTEGERS = frozenset[Kind]({"signed", "unsigned"})
 NUMBERS = FLOATS | INTEGERS
-ANY_FLOAT = FLOATS | {"small"}
+ANY_FLOAT = FLOATS | frozenset[Kind]({"small"})
 ANY = BOOLS | INTEGERS | ANY_FLOAT
 
 X, AB = ("x",), ("a", "b")

@@ -105,9 +105,9 @@ def spelled(family: str, text: str, args: tuple[n.Expr, ...], type: t.Type, need
 
 @functools.cache
 def helper_needs(family: str, text: str) -> tuple[str, ...]:
-    """The templates of the helpers that some text mentions, and of theirs. `tp_NAME` is defined in `NAME.j2`."""
+    """The templates of the helpers that some text calls, and of theirs. `tp_NAME` is defined in `NAME.j2`."""
     needs: list[str] = []
-    for name in re.findall(r"\btp_(\w+)", text):
+    for name in re.findall(r"(?<![\w<])tp_(\w+)", text):
         template = f"{family}/helpers/{name}.j2"
         source = (data_folder("templates") / template).read_text(encoding="utf-8")
         needs += (*helper_needs(family, re.sub(rf"\btp_{name}\b", "", source)), template)

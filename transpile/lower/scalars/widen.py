@@ -13,7 +13,7 @@ _COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 
 
 class Widen(Pass):
-    """For CUDA and HIP. Their half division is not correctly rounded, so it is not used."""
+    """For CUDA and HIP. No target's half division is used, since none promises to round correctly."""
 
     native = {t.FLOAT16: _ARITHMETIC | _COMPARISONS, t.BFLOAT16: _ARITHMETIC}  # noqa: RUF012
 
@@ -42,7 +42,7 @@ class Widen(Pass):
 class WidenWgsl(Widen):
     """For `enable f16`."""
 
-    native = {t.FLOAT16: _ARITHMETIC | _COMPARISONS | {"div", "abs", "floor", "ceil", "trunc", "rint"}}  # noqa: RUF012
+    native = {t.FLOAT16: _ARITHMETIC | _COMPARISONS | {"abs", "floor", "ceil", "trunc", "rint"}}  # noqa: RUF012
 
     def concerns(self, routine: n.Routine) -> bool:
         return not self.settings.emulate_half and super().concerns(routine)
