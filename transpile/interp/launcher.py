@@ -82,6 +82,7 @@ def run(kernel: n.Kernel, launch: Launch, settings: Settings | None = None) -> O
                 machine.threads = threads
                 body_of(kernel)(_enter(kernel, launch, machine, memories))
                 machine.shared.clear()
+                machine.history.agreements.clear()
     except Fault as fault:
         fault.earlier = tuple(machine.warnings.values())
         raise
@@ -94,8 +95,6 @@ def _enter(kernel: n.Kernel, launch: Launch, machine: Machine, memories: dict[st
     for param in kernel.params:
         if memory := memories.get(param.name):
             frame.arrays[param] = Reference(memory, memory.shape)
-            if memory.shadow is not None:
-                memory.shadow.forget_running_threads()
         else:
             frame.assign(param, lanes, [column[0] for column in columns(launch.values[param.name], param.type)])
     return lanes
@@ -108,7 +107,9 @@ def _within(index: int, extent: int) -> bool:
 def _memories(kernel: n.Kernel, launch: Launch, machine: Machine) -> dict[str, Memory]:
     """Only an array that the kernel can write needs a shadow. Parameters that are one array have one."""
     used = accesses(kernel)
-    written, loaded = ({id(launch.values[var.name]) for var in group} for group in (used.written, used.loaded))
+    written, loaded = (
+        {id(launch.values[p.name]) for p in kernel.params if p in group} for group in (used.written, used.loaded)
+    )
     shadows: dict[int, Shadow] = {}
     memories = {}
     for param in kernel.params:

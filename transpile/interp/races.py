@@ -31,6 +31,8 @@ class History:
         self._stamps: dict[Span, int] = {}
         # For each block, the lowest record that can come after its last barrier.
         self._fences: Data | None = None
+        # (cell, thread) of the running threads' stores, since the last barrier, of a value that another thread stored.
+        self.agreements: dict[Shadow, list[Data]] = {}
 
     def records(self, span: Span, threads: Data) -> Data:
         if (stamp := self._stamps.get(span)) is None:
@@ -42,6 +44,7 @@ class History:
         if self._fences is None:
             self._fences = np.zeros(self._grid.blocks, np.int64)
         self._stamps.clear()
+        self.agreements.clear()
         self._fences[blocks] = len(self._spans) + 1 << _THREAD_BITS
 
     def decode(self, record: int) -> tuple[int, Span]:
@@ -50,6 +53,12 @@ class History:
 
     def blocks(self, records: Data) -> Data:
         return self._grid.block_of(records & _THREAD_MASK)
+
+    def same_stretch(self, earlier: Data, records: Data) -> Data:
+        """Where the earlier access is the same thread's, with no barrier since."""
+        since = 1 if self._fences is None else np.maximum(self._fences[self.blocks(records)], 1)
+        found: Data = ((earlier ^ records) & _THREAD_MASK == 0) & (earlier >= since)
+        return found
 
     def unordered(self, earlier: Data, records: Data) -> Data:
         """Where there is an earlier access that could as well have come later."""
@@ -121,22 +130,27 @@ class Shadow:
         self._size = size
         self._is_read = is_read
         self._seen: dict[Kind, Witnesses] = {}
-        # (cell, thread) of the stores that met another thread's store of the same value.
-        self._agreeing: list[Data] = []
-
-    def forget_running_threads(self) -> None:
-        self._agreeing.clear()
 
     def read(self, cells: Data, records: Data) -> Race | None:
-        if self._agreeing:
-            # A thread that stored the common value reads it in any order, and its store stands for this read.
-            rest = ~np.isin(_pairs(cells, records), self._merged_agreeing())
-            race = self._access("reads", cells[rest], records[rest], "writes", "atomically updates")
-            return race and race._replace(position=int(rest.nonzero()[0][race.position]))
-        return self._access("reads", cells, records, "writes", "atomically updates")
+        race = self._find(cells, records, "atomically updates")
+        if "writes" in self._seen:
+            # Where a thread has just stored, that store stands for its read: whoever stores another value races
+            # with both, and whoever stores the same value with neither.
+            own = self._history.same_stretch(self._seen["writes"].latest[cells], records)
+            if agreements := self._history.agreements.get(self):
+                own |= np.isin(_pairs(cells, records), _merged(agreements))
+            rest = (~own).nonzero()[0]
+            if not len(rest):
+                return race
+            cells, records = cells[rest], records[rest]
+            if clash := self._find(cells, records, "writes"):
+                race = clash._replace(position=int(rest[clash.position]))
+        self._witnesses("reads").add(cells, records)
+        return race
 
     def update(self, cells: Data, records: Data) -> Race | None:
-        return self._access("atomically updates", cells, records, "writes", "reads")
+        self._witnesses("atomically updates").add(cells, records)
+        return self._find(cells, records, "writes", "reads")
 
     def write(self, cells: Data, records: Data, changed: Data, overwritten: Data) -> Race | None:
         """A store has `changed` its scalar, or was `overwritten` with something else by a lane beside it."""
@@ -149,9 +163,10 @@ class Shadow:
             position = first(overwritten)
             race = Race(position, int(records[first((cells == cells[position]) & ~overwritten)]), "writes")
         if writes.add(cells, records) and race is None and self._is_read:
-            self._agreeing.append(_pairs(cells, records))
-            if len(self._agreeing) > 16:
-                self._merged_agreeing()
+            agreements = self._history.agreements.setdefault(self, [])
+            agreements.append(_pairs(cells, records))
+            if len(agreements) > 16:
+                _merged(agreements)
         return race
 
     def last_writes(self, cells: Data | slice) -> Data:
@@ -164,10 +179,6 @@ class Shadow:
             self._seen[kind] = Witnesses(self._history, self._size)
         return self._seen[kind]
 
-    def _access(self, kind: Kind, cells: Data, records: Data, *conflicting: Kind) -> Race | None:
-        self._witnesses(kind).add(cells, records)
-        return self._find(cells, records, *conflicting)
-
     def _find(self, cells: Data, records: Data, *kinds: Kind) -> Race | None:
         for kind in kinds:
             if kind in self._seen and (rivals := self._seen[kind].rivals(cells, records)) is not None:
@@ -175,10 +186,12 @@ class Shadow:
                 return Race(position, int(rivals[position]), kind)
         return None
 
-    def _merged_agreeing(self) -> Data:
-        if len(self._agreeing) > 1:
-            self._agreeing = [np.unique(np.concatenate(self._agreeing))]
-        return self._agreeing[0]
+
+def _merged(arrays: list[Data]) -> Data:
+    """Replaces the arrays by their union, and returns that."""
+    if len(arrays) > 1:
+        arrays[:] = [np.unique(np.concatenate(arrays))]
+    return arrays[0]
 
 
 def _pairs(cells: Data, records: Data) -> Data:
