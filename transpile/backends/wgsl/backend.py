@@ -7,14 +7,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from transpile.backends.base import Backend, Program, Status
+from transpile.backends.base import Backend, Binary, Program, Status
 from transpile.backends.plan import failed_expectation
 from transpile.backends.wgsl.device import INSTALL, SETUP, Device, find_device, library
 from transpile.backends.wgsl.launch import Pipelines, Run
 from transpile.errors import BackendUnavailable, CompileError, refuse
 from transpile.ir.nodes import Kernel
 from transpile.launch import Launch
-from transpile.targets import Options, Source
+from transpile.targets import Entry, Options, Source
 
 
 class WgslBackend(Backend):
@@ -37,27 +37,34 @@ class WgslBackend(Backend):
             options = options._replace(emulate_half=options.emulate_half or not find_device().has_half)
         return super().emit(kernels, options)
 
+    def compile(self, source: Source, arch: str | None = None) -> Binary:
+        """WebGPU has no binaries, so this only finds out whether the shader builds."""
+        for entry in source.entries.values():
+            _build(find_device(), source, entry)
+        return Binary(b"", ".wgsl", "", {})
+
     def load(self, kernels: Sequence[Kernel], sources: Sequence[Source]) -> Program:
-        device, by_name = find_device(), {name: source for source in sources for name in source.entries}
-        return WgslProgram(device, {kernel.name: _build(device, kernel, by_name[kernel.name]) for kernel in kernels})
+        device = find_device()
+        built = {name: _build(device, source, entry) for source in sources for name, entry in source.entries.items()}
+        return WgslProgram(device, built)
 
 
-def _build(device: Device, kernel: Kernel, source: Source) -> Pipelines:
-    entry = source.entries[kernel.name]
+def _build(device: Device, source: Source, entry: Entry) -> Pipelines:
     if missing := set(entry["features"]) - set(device.handle.features):
         raise BackendUnavailable(f"{device.description} lacks {', '.join(sorted(missing))}: emulate half instead")
     try:
         return Pipelines(device.handle, source.text, entry)
     except library().GPUError as error:
-        raise _rejection(kernel, source, error) from None
+        raise _rejection(source, error) from None
 
 
-def _rejection(kernel: Kernel, source: Source, error: Any) -> CompileError:
+def _rejection(source: Source, error: Any) -> CompileError:
     """wgpu's complaint, at the Python line that the shader's line came from."""
     log = str(error).strip()
-    lines = (int(number) for number in re.findall(r"^\s*(\d+) │", log, re.MULTILINE))
-    span = next((source.origins[line] for line in reversed(list(lines)) if line in source.origins), kernel.span)
-    return refuse(span, f"wgpu rejected {source.name}:\n{log[:2000]}", reason="vendor")
+    # The log quotes the function, then the part of it that is at fault. The shader's last line is the kernel's.
+    lines = [max(source.origins), *map(int, re.findall(r"^\s*(\d+) │", log, re.MULTILINE))]
+    span = next(source.origins[line] for line in reversed(lines) if line in source.origins)
+    return refuse(span, f"wgpu rejected {source.name}:\n{log[:2000]}", reason="vendor compiler")
 
 
 class WgslProgram(Program):

@@ -87,7 +87,8 @@ class Run:
             message = f"{what} {size:,} bytes, and WebGPU promises {BINDING_BYTES:,} in one binding"
             raise KernelError(Diagnostic(kernel.span, message, "launch on a part of the data at a time", reason="size"))
         self._starts |= {name: start // _WORD for name, start in zip(names, starts, strict=True)}
-        return max(size, int(described["min_size"]))
+        wide = self._entry["wide"]
+        return round_up(max(size, described["min_size"]), wide["padding"] if wide else _WORD)
 
     def _buffer(self, size: int, usage: int) -> Any:
         self._owned.append(self._device.create_buffer(size=size, usage=usage))

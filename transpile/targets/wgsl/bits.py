@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
 
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.layout import layout
+from transpile.ir.layout import layout, scalar_offsets
 from transpile.ir.types import BOOL, SCALARS, UINT32, UINT64, Scalar, Struct, Type
 from transpile.ops.terms import Term, apply
 
@@ -48,3 +50,27 @@ def assemble(type: Type, scalar_at: Callable[[int, Scalar], n.Expr], start: int 
     offsets = layout(type).offsets if isinstance(type, Struct) else range(0, layout(type).size, layout(type).alignment)
     items = (assemble(part, scalar_at, start + offset) for part, offset in zip(parts, offsets, strict=True))
     return n.Construct(tuple(items), type)
+
+
+def extract(word: Callable[[int], Term], offset: int, type: Scalar) -> n.Expr:
+    """The scalar at a byte offset in some numbered words."""
+    number, byte = divmod(offset, 4)
+    low = word(number) >> 8 * byte if byte else word(number)
+    return from_words([low, word(number + 1)] if type.size == 8 else [low], type)
+
+
+def gather(scalars: Iterable[tuple[int, n.Expr]]) -> dict[int, Term]:
+    """The words, by number, that hold scalars at these byte offsets."""
+    words: dict[int, list[Term]] = {}
+    for offset, scalar in scalars:
+        first, byte = divmod(offset, 4)
+        for number, part in enumerate([Term(scalar)] if layout(scalar.type).size == 4 else to_words(scalar), first):
+            words.setdefault(number, []).append(part << 8 * byte if byte else part)
+    return {number: functools.reduce(operator.or_, parts) for number, parts in words.items()}
+
+
+def placed(value: n.Expr, start: int = 0) -> list[tuple[int, n.Expr]]:
+    """Each scalar of a value, with its byte offset."""
+    return [
+        (at, scalar) for (at, _), scalar in zip(scalar_offsets(value.type, start), build.scalars(value), strict=True)
+    ]

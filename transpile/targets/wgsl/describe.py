@@ -12,9 +12,12 @@ from transpile.targets.wgsl.addresses import WORD
 from transpile.targets.wgsl.printer import EntryPoint, Shader
 from transpile.targets.wgsl.storage import Buffer
 from transpile.targets.wgsl.uniforms import Uniforms
+from transpile.targets.wgsl.wide import CHUNK_BYTES, Wide
 
 
-def describe(shader: Shader, plain: EntryPoint, uniforms: Uniforms, checks: Sequence[n.Check]) -> Entry:
+def describe(
+    shader: Shader, plain: EntryPoint, uniforms: Uniforms, checks: Sequence[n.Check], wide: Wide | None
+) -> Entry:
     bound = [buffer for buffer in plain.buffers if buffer.binding is not None]
     status = next((buffer for buffer in bound if not buffer.arrays), None)
     return {
@@ -29,7 +32,7 @@ def describe(shader: Shader, plain: EntryPoint, uniforms: Uniforms, checks: Sequ
         },
         "buffers": [_buffer(buffer) for buffer in bound if buffer.arrays],
         "status": status and {"binding": status.binding, "checks": [_check(*pair) for pair in enumerate(checks, 1)]},
-        "wide": None,
+        "wide": wide and _wide(wide, shader.entry_points[-1]),
     }
 
 
@@ -42,6 +45,11 @@ def _buffer(buffer: Buffer) -> Entry:
         "written": [array.name for array in buffer.written],
         "min_size": round_up(layout(buffer.element).size, WORD),
     }
+
+
+def _wide(wide: Wide, entry_point: str) -> Entry:
+    padded = [array.name for array in wide.streams.arrays]
+    return {"entry_point": entry_point, "elements": wide.streams.elements, "padding": CHUNK_BYTES, "padded": padded}
 
 
 def _check(code: int, check: n.Check) -> Entry:

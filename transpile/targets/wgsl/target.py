@@ -30,6 +30,7 @@ from transpile.targets.wgsl.storage import Buffer, plan_storage
 from transpile.targets.wgsl.threads import place_threads
 from transpile.targets.wgsl.uniforms import Uniforms, read_parameters
 from transpile.targets.wgsl.vectors import use_vector_operators
+from transpile.targets.wgsl.wide import make_wide
 
 
 class WgslTarget(Target):
@@ -50,16 +51,20 @@ class WgslTarget(Target):
 def _source(kernel: n.Kernel, file: str, options: Options) -> Source:
     kernel = merge_aliases(kernel, options.aliases)
     check_kernel(kernel)
-    uniforms, plan = Uniforms(kernel), _plan(_simplify(kernel), options)
+    simple = _simplify(kernel)
+    uniforms, plan = Uniforms(kernel), _plan(simple, options)
     for buffer in plan.buffers:
         if buffer.is_pool:
             uniforms.add_pool(buffer.arrays)
-    lowered = _lower(plan, uniforms, options)
-    plain = EntryPoint(
-        options.prefix + kernel.name, lowered, plan.buffers, _summary(kernel), orders_buffers(plan.kernel)
-    )
-    shader = print_shader([plain], uniforms)
-    return Source(file, shader.text, {kernel.name: describe(shader, plain, uniforms, plan.checks)}, shader.origins)
+    name = options.prefix + kernel.name
+    entries = [_lower(plan, uniforms, options, name, _summary(kernel))]
+    if wide := options.wide and make_wide(simple, plan.buffers):
+        summary = f"The same, but faster: one invocation for each {wide.streams.elements} elements, rounded up."
+        widened = _Plan(specialize_arrays(wide.kernel), wide.buffers, [])
+        entries.append(_lower(widened, uniforms, options, f"{name}_wide", summary, is_wide=True))
+    shader = print_shader(entries, uniforms)
+    entry = describe(shader, entries[0], uniforms, plan.checks, wide or None)
+    return Source(file, shader.text, {kernel.name: entry}, shader.origins)
 
 
 def _simplify(kernel: n.Kernel) -> n.Kernel:
@@ -86,17 +91,21 @@ def _plan(kernel: n.Kernel, options: Options) -> _Plan:
     return _Plan(kernel, [*plan_storage(kernel, options.emulate_half, len(status)), *status], checks)
 
 
-def _lower(plan: _Plan, uniforms: Uniforms, options: Options) -> n.Kernel:
+def _lower(
+    plan: _Plan, uniforms: Uniforms, options: Options, name: str, summary: str, is_wide: bool = False
+) -> EntryPoint:
     kernel = use_buffers(plan.kernel, plan.buffers, uniforms)
     if plan.checks:
         kernel = report_failures(kernel, plan.checks, plan.buffers[-1])
-    kernel = place_threads(read_parameters(kernel, uniforms), uniforms)
+    # A wide kernel checks its own bounds.
+    kernel = place_threads(read_parameters(kernel, uniforms), uniforms, guard=not is_wide)
     # Only here are the types still the user's, which tells whether an operator means the same.
     kernel = use_vector_operators(kernel)
     # All of the above add arithmetic on any type. What follows must also cover the helpers that this adds.
     kernel = legalize(kernel, "wgsl", fast_math=options.fast_math, emulate_half=options.emulate_half)
     kernel = settle_statements(outline_expressions(kernel))
-    return hide_constants(declare(copy_parameters(kernel)))
+    kernel = hide_constants(declare(copy_parameters(kernel)))
+    return EntryPoint(name, kernel, plan.buffers, summary, orders_buffers(plan.kernel))
 
 
 def _summary(kernel: n.Kernel) -> str:

@@ -36,8 +36,8 @@ def overrides(kernel: n.Kernel) -> list[str]:
     return [] if kernel.block_dim or kernel.rank < 2 else [f"block_{axis}" for axis in AXES[: len(workgroup(kernel))]]
 
 
-def place_threads(kernel: n.Kernel, uniforms: Uniforms) -> n.Kernel:
-    """Afterwards there is no `Coordinate`, and threads past the end of the launch return at once."""
+def place_threads(kernel: n.Kernel, uniforms: Uniforms, guard: bool) -> n.Kernel:
+    """Afterwards there is no `Coordinate`. With `guard`, threads past the end of the launch return at once."""
     values = {build.coordinate("dim", axis): extent for axis, extent in enumerate(uniforms.dim)}
     if kernel.block_dim:
         return _Coordinates(values | _in_blocks(kernel.block_dim, uniforms), {}).routine(kernel)
@@ -49,7 +49,7 @@ def place_threads(kernel: n.Kernel, uniforms: Uniforms) -> n.Kernel:
     rest = (stmt for stmt in kernel.body if assigned_by(stmt) not in own.values())
     body = (
         *(n.Assign(var, tid.expr, span) for var, tid in zip(names, tids, strict=True)),
-        n.If((n.Arm(is_outside.expr, (n.Return(None, span),), span),), (), span),
+        *([n.If((n.Arm(is_outside.expr, (n.Return(None, span),), span),), (), span)] if guard else []),
         *rest,
     )
     return _Coordinates(values, {}).routine(replace(kernel, body=body))

@@ -6,14 +6,13 @@ A buffer cannot be passed to a function, so each buffer gets its own helpers, ma
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable, Hashable, Iterator
 
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.layout import layout, scalar_offsets
-from transpile.ir.types import BOOL, INT32, UINT32, Scalar, Struct, Type
+from transpile.ir.layout import layout
+from transpile.ir.types import BOOL, INT32, UINT32, Scalar, Struct, Type, Vector, scalars_in
 from transpile.lower.atomics import updated
 from transpile.ops.terms import Term, apply
 from transpile.targets.wgsl import bits, natives
@@ -25,9 +24,8 @@ _UNITS = {1: "bytes", 2: "half words", 4: "words"}
 
 class Words:
     def __init__(self, buffer: Buffer, span: Span) -> None:
-        assert isinstance(buffer.element, Scalar)
         self._buffer = buffer
-        self._word = buffer.element
+        (self._word,) = scalars_in(buffer.element)
         self._span = span
         self._helpers: dict[Hashable, n.Function] = {}
 
@@ -85,8 +83,12 @@ class Words:
             )
         return self._helpers[key]
 
-    def _place(self, index: n.Expr) -> n.Element:
-        return n.Element(self._buffer.var, (index,), self._word)
+    def _place(self, index: n.Expr) -> n.Expr:
+        var, element = self._buffer.var, self._buffer.element
+        if isinstance(element, Vector):
+            chunk, word = Term(index) >> element.length // 2, Term(index) & element.length - 1
+            return build.component(build.index(var, chunk.expr), word.expr)
+        return build.index(var, index)
 
     def _read(self, index: n.Expr) -> Term:
         place = self._place(index)
@@ -119,9 +121,7 @@ class Words:
         def scalar_at(offset: int, scalar: Scalar) -> n.Expr:
             if at.grain < WORD or scalar.size == WORD:
                 return self.load(at.moved(offset), scalar)
-            number, byte = divmod(offset, WORD)
-            low = word(number) >> 8 * byte if byte else word(number)
-            return bits.from_words([low, word(number + 1)] if scalar.size > WORD else [low], scalar)
+            return bits.extract(word, offset, scalar)
 
         if isinstance(type, Scalar) and at.grain < WORD:
             index, shift = self._locate(at, body)
@@ -136,27 +136,24 @@ class Words:
             return
         # Scalars are gathered into the words that the value has to itself. Any others are stored one by one.
         own_bytes = layout(type).size // WORD * WORD if at.grain == WORD else 0
-        words: dict[int, list[Term]] = {}
-        for (offset, _), scalar in zip(scalar_offsets(type), build.scalars(value), strict=True):
-            if offset >= own_bytes:
-                yield self.store(at.moved(offset), scalar, self._span)
-                continue
-            first, byte = divmod(offset, WORD)
-            parts = [Term(scalar)] if layout(scalar.type).size == WORD else bits.to_words(scalar)
-            for number, part in enumerate(parts, first):
-                words.setdefault(number, []).append(part << 8 * byte if byte else part)
-        for number, parts in words.items():
-            yield self._write(at.moved(WORD * number).index(), functools.reduce(operator.or_, parts), self._span)
+        scalars = bits.placed(value)
+        for number, word in bits.gather(pair for pair in scalars if pair[0] < own_bytes).items():
+            yield self._write(at.moved(WORD * number).index(), word, self._span)
+        yield from (self.store(at.moved(offset), part, self._span) for offset, part in scalars if offset >= own_bytes)
 
     def _store_narrow(self, at: Address, value: n.Var) -> Iterator[n.Stmt]:
-        """Clears the bits that must be zero, then sets the others. So threads that store one value never undo it."""
+        """The buffer is atomic unless no other thread uses the word."""
         body: list[n.Stmt] = []
         index, shift = self._locate(at, body)
         ones = self._let("bits", bits.to_words(value)[0] << shift, body)
-        keep = apply("invert", bits.mask(build.scalar_type(value)) << shift) | ones
+        others = apply("invert", bits.mask(build.scalar_type(value)) << shift)
         yield from body
-        yield n.Atomic("and", self._place(index), (keep.expr,), None, self._span)
-        yield n.Atomic("or", self._place(index), (ones.expr,), None, self._span)
+        if self._buffer.is_atomic:
+            # No bit that should be one is ever cleared, so threads that store the same value cannot undo each other.
+            yield n.Atomic("and", self._place(index), ((others | ones).expr,), None, self._span)
+            yield n.Atomic("or", self._place(index), (ones.expr,), None, self._span)
+        else:
+            yield self._write(index, self._read(index) & others | ones, self._span)
 
     def _update_body(self, op: n.AtomicOp, at: Address, type: Scalar, *operands: n.Var) -> Iterator[n.Stmt]:
         """Tries to exchange the word until no other thread has changed it in between."""
