@@ -68,28 +68,18 @@ def adapt(value: Value, type: Type) -> Value | None:
     return None
 
 
-class _Open:
-    """The value of a literal arm of a conditional. It remembers the literal, in case another type is needed."""
-
-    number: float
-
-
-class _OpenInt(_Open, int):
-    pass
-
-
-class _OpenFloat(_Open, float):
-    pass
+# The literal arms of conditionals. Each is one `Const` object, whose `id` leads back to the literal as it was written.
+_ARMS: dict[tuple[str, n.Const], n.Const] = {}
+_WRITTEN: dict[int, float] = {}
 
 
 def reopened(value: Value, type: Scalar) -> n.Expr:
     """A literal, or a choice between them, in a type that its context can still change."""
     expr = expr_of(value, type)
-    if not isinstance(expr, n.Const) or not isinstance(value, int | float):
-        return expr
-    marked = _OpenInt(expr.value) if type.is_integer else _OpenFloat(expr.value)
-    marked.number = value
-    return n.Const(marked, type)
+    if isinstance(expr, n.Const) and isinstance(value, int | float):
+        expr = _ARMS.setdefault((repr(value), expr), expr)
+        _WRITTEN[id(expr)] = value
+    return expr
 
 
 def is_open(value: Value) -> bool:
@@ -102,14 +92,14 @@ def _is_open_arm(value: Value) -> bool:
         return _is_open_arm(value.then) and _is_open_arm(value.otherwise)
     if isinstance(value, n.Op):
         return value.name == "select" and _is_open_arm(value.args[1]) and _is_open_arm(value.args[2])
-    return isinstance(value, n.Const) and isinstance(value.value, _Open)
+    return id(value) in _WRITTEN
 
 
 def _adapt_choice(value: Value, type: Type) -> Value | None:
     if not _is_open_arm(value):
         return None
-    if isinstance(value, n.Const) and isinstance(value.value, _Open):
-        return adapt(value.value.number, type)
+    if isinstance(value, n.Const):
+        return adapt(_WRITTEN[id(value)], type)
     assert isinstance(value, n.Conditional | n.Op)
     condition, *arms = value.args if isinstance(value, n.Op) else (value.condition, value.then, value.otherwise)
     then, otherwise = (adapt(arm, type) for arm in arms)
