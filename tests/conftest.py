@@ -72,11 +72,7 @@ def _validate_what_is_emitted():
         return checked_emit
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in TARGETS:
-            try:
-                target = get_target(name)
-            except (ImportError, AttributeError):
-                continue
+        for target in map(get_target, TARGETS):
             patch.setattr(target, "emit", validating(target))
         yield
 

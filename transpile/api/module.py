@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from transpile import check
 from transpile.api.kernel import Kernel
-from transpile.errors import Span
+from transpile.errors import Diagnostic, Span
 
 StrPath = str | os.PathLike[str]
 
@@ -46,6 +46,16 @@ class Module:
     def files(self) -> list[str]:
         """This file, and those that its kernels have so far needed to import."""
         return list(self._unit.files)
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        """Faults in the file that belong to no kernel, and may have hidden one."""
+        return list(self._unit.errors)
+
+    @property
+    def unused_defines(self) -> list[str]:
+        """The names in `define` that no kernel has needed so far."""
+        return list(self._unit.unused_defines)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)

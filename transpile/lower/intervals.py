@@ -87,6 +87,14 @@ def _other(name: str, args: Sequence[Interval]) -> tuple[int, int] | None:
     return None
 
 
+def of_range(start: Interval, stop: Interval, step: Interval) -> Interval:
+    """Bounds on the items of a range."""
+    stop, step = stop.exact(INT32), step.exact(INT32)
+    rising = Interval(start.low, max(start.low, stop.high - 1) if start == start.exact(INT32) else HUGE)
+    falling = Interval(stop.low + 1, max(stop.low + 1, start.exact(INT32).high))
+    return rising if step.low >= 0 else falling if step.high <= 0 else rising.hull(falling)
+
+
 def compared(name: str, value: Interval, other: Interval, type: Scalar) -> Interval:
     """Tighter bounds on `value`, given that `value <name> other` is true."""
     low, high = value.exact(type)

@@ -164,14 +164,9 @@ class RangeRewriter(Rewriter):
     def _for(self, stmt: n.For) -> n.For:
         operands = (stmt.start, stmt.stop, stmt.step)
         start, stop, step = self.exprs(operands)
-        first, last, stride = (self.bounds(operand) for operand in operands)
-        last, stride = last.exact(INT32), stride.exact(INT32)
-        low = first.low if stride.low >= 0 else min(first.low, last.low + 1)
-        high = first.high if stride.high <= 0 else last.high - 1
-        if stride.low < 0 or not first.within(whole(INT32)):
-            high = max(high, first.high)
+        counter = intervals.of_range(*map(self.bounds, operands))
         with self._loop(stmt):
-            self._assign(stmt.var, Interval(low, max(low, high)))
+            self._assign(stmt.var, counter)
             return n.For(stmt.var, start, stop, step, self.block(stmt.body), stmt.span)
 
     @contextmanager
