@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from transpile import binding, files
+from transpile import files
 from transpile import verify as verifier
 from transpile.backends import backend_names
 from transpile.cli import console, options
-from transpile.cli.selection import Selection, report
+from transpile.cli.selection import Selection
 from transpile.cli.selection import Verdict as Refusal
 from transpile.cli.values import Inputs
 from transpile.ir.nodes import Kernel
@@ -86,6 +86,8 @@ def verify(
         _summarise(results)
     files.write_all({path: write(results) for path, write in ((junit, reports.junit), (html, reports.html)) if path})
     _exit(results, {*named, *require}, require)
+    if any(selection.module.errors for selection in selections):
+        raise SystemExit(console.FAILED)
 
 
 def _tasks(
@@ -105,7 +107,7 @@ def _tasks(
             aliases = tuple(dict.fromkeys(pair for launch in launches for pair in launch.aliases))
             verdicts = list(selection.verdicts((), Options(aliases=aliases), gradients=gradients))
         verdicts = [verdict for verdict in verdicts if saved is None or verdict.name == saved.kernel]
-        report(verdicts)
+        selection.report(verdicts)
         refused += [verdict for verdict in verdicts if verdict.kernel is None]
         taken = [verdict.kernel for verdict in verdicts if verdict.kernel]
         adjoints = {kernel.derivation.kernel: kernel for kernel in taken if kernel.derivation}
@@ -119,6 +121,8 @@ def _tasks(
             elif not kernel.derivation:
                 tasks.append(Task(kernel, command + wrt, given[kernel.name], adjoints.get(kernel.name)))
         every += kernels
+    if not tasks and not refused and any(selection.module.errors for selection in selections):
+        raise SystemExit(console.FAILED)
     if not tasks and not refused:
         wanted = f"kernel {saved.kernel!r}, which the case is for" if saved else "kernels"
         raise click.UsageError(f"found no {wanted}")
@@ -130,11 +134,11 @@ def _tasks(
 def _given(kernel: Kernel, inputs: Inputs, only: bool) -> Given:
     """Among several kernels, one that `--dim` does not suit gets a size of its own."""
     try:
-        dim = inputs.dim and binding.check_dim(kernel, inputs.dim)
-    except ValueError as error:
+        dim = inputs.dim_for(kernel)
+    except click.BadParameter as error:
         if only:
-            raise click.BadParameter(str(error), param_hint="--dim") from error
-        console.note(f"warning: {error}; choosing another")
+            raise
+        console.note(f"warning: {error.message}; choosing another")
         dim = None
     return Given(dim, inputs.read(kernel))
 

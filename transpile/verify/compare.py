@@ -107,7 +107,8 @@ def _count(tally: Tally, case: Case, every: list[Part], judged: list[_Judged], i
     for each in judged:
         if each.part.unordered:
             tally.reordered.add(each.part.name)
-        if not is_fixed:
+        # Edge values are meant to sit where rounding decides, so that says nothing about the kernel.
+        if case.is_smooth and not is_fixed:
             tally.undecided[each.part.name] += int(np.count_nonzero(each.found.coarse))
         bins = np.ceil(np.log2(np.clip(each.found.ulps[each.found.differs], 1, 2.0 ** (ERROR_BINS - 2)))) + 1
         for at, count in enumerate(np.bincount(bins.astype(int))):

@@ -87,8 +87,12 @@ class Drawer:
             drawn = np.full(count, float(caution == Caution.ONE or (caution != Caution.ZERO and not is_array)))
         elif caution == Caution.TINY:
             drawn = rng.uniform(0.1, 0.9, count)
-        elif caution or self.style is Style.POSITIVE or not is_array:
+        elif caution or (self.style is Style.POSITIVE if is_array else self.typical):
             drawn = rng.uniform(0.25, 2, count)
+        elif not is_array:
+            # A single number is often a step or a threshold, and seldom negative.
+            negative = rng.random(count) < (0 if self.style is Style.POSITIVE else 0.1 if count == 1 else 0.5)
+            drawn = rng.lognormal(-1.5, 1.5, count) * np.where(negative, -1, 1)
         elif type.kind == "small" and self.style is not Style.ORDINARY:
             codes = rng.integers(0, 1 << type.bits, count).astype(np.uint8)
             return (

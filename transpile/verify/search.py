@@ -65,8 +65,9 @@ class _Plan(NamedTuple):
 
 _FIRST_PLANS = (
     _Plan(Style.ORDINARY, _SMALL, typical=True),
-    _Plan(Style.POSITIVE, _SMALL),
+    _Plan(Style.POSITIVE, _MEDIUM),
     _Plan(Style.ZEROS, _SMALL),
+    _Plan(Style.ORDINARY, _LARGE),
 )
 _LATER_PLANS = (_Plan(Style.EDGES, _MEDIUM, slack=-2), _Plan(Style.POSITIVE, _WHOLE, slack=3))
 _CHEAP_PLANS = (_Plan(Style.ORDINARY, _LARGE), _Plan(Style.ZEROS, _SINGLE), _Plan(Style.SPECIALS, _MEDIUM))
@@ -140,6 +141,7 @@ class _Search:
         self.shapes: dict[n.Var, list[int]] = {}
         # The parameters of ours whose integers decide which way threads go.
         self.steering = [p for p in self.free if Role.CONDITION in usage.roles[p] and _holds_integers(p)]
+        self.first_size = _SMALL
         self.last_growth: Diagnostic | None = None
         self.growths: dict[n.Var, int] = defaultdict(int)
         self.settings = interp.Settings(max_steps=interp.Settings().max_steps // _BUDGET_SHARE)
@@ -148,6 +150,7 @@ class _Search:
         for plan in _FIRST_PLANS:
             self.recipes.clear()
             if case := self._find(plan, _FIRST_ATTEMPTS if plan.typical else _FIRST_ATTEMPTS // 3):
+                self.first_size = plan.size
                 return case
         self.evidence.obstacle = self.evidence.obstacle or self.last_growth
         return None
@@ -164,7 +167,7 @@ class _Search:
             if (plan in _EXTRA_PLANS and not missed) or (plan.style is Style.SPECIALS and not has_rules):
                 continue
             self.recipes = defaultdict(Recipe, {param: replace(recipe) for param, recipe in learnt.items()})
-            case = self._find(plan if cheap else plan._replace(size=_SMALL), _LATER_ATTEMPTS)
+            case = self._find(plan if cheap else plan._replace(size=self.first_size), _LATER_ATTEMPTS)
             if case and (plan not in _EXTRA_PLANS or missed & case.outcome.reached):
                 cases.append(case)
         if apart := [p.name for p in self.free if learnt[p].gap and p.name in self.arrays]:
