@@ -30,6 +30,9 @@ class Code(NamedTuple):
         return self.text if self.binding >= binding else f"({self.text})"
 
 
+_ZERO = Code("0")
+
+
 class Callee(NamedTuple):
     """A printed function. It takes just the `extents` that it uses: the axes, for each parameter."""
 
@@ -161,9 +164,10 @@ class Expressions:
 
     def _offset(self, array: n.Var, indices: Sequence[n.Expr]) -> Code:
         """Row-major, in 32 bits: an array has fewer than 2^31 scalars."""
-        offset = self.code(indices[0])
-        for axis in range(1, build.array_type(array).ndim):
-            offset = infix(offset, "*", self._extent(array, axis))
-            if axis < len(indices):
-                offset = infix(offset, "+", self.code(indices[axis]))
+        offset = _ZERO
+        for axis in range(build.array_type(array).ndim):
+            if offset != _ZERO:
+                offset = infix(offset, "*", self._extent(array, axis))
+            if axis < len(indices) and (index := self.code(indices[axis])) != _ZERO:
+                offset = index if offset == _ZERO else infix(offset, "+", index)
         return offset

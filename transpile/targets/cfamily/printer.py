@@ -23,7 +23,6 @@ from transpile.targets.names import identifier
 # The size of a block, for a kernel that leaves it to us.
 BLOCK_THREADS = 256
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "neg": "-", "eq": "==", "ne": "!="}
-_LINE_WIDTH = 120
 
 # What C++ tells overloads apart by. Scalars and pointers count as one, so no conversion can choose a wrong overload.
 _Overload = tuple[Type | None, ...]
@@ -62,6 +61,8 @@ class FilePrinter:
         if function.builtin in (wide.LOAD, wide.STORE):
             self.types.need(("cfamily/lanes.j2",))
             self.callees[function] = Callee(f"tp_{function.builtin}", ((), (), ()))
+        elif inner := _forwards_to(function):
+            self.callees[function] = self.callee(inner)
         elif function not in self.callees:
             printer = RoutinePrinter(self, function)
             groups = printer.parameters()
@@ -136,6 +137,14 @@ class FilePrinter:
         }
 
 
+def _forwards_to(function: n.Function) -> n.Function | None:
+    """The function to which a builtin only passes its arguments. Printing both would give `length` and `length_2`."""
+    match function.body:
+        case (n.Return(n.Call(inner, args)),) if function.span.file.builtin and args == function.params:
+            return inner if identifier(inner.name) == identifier(function.name) else None
+    return None
+
+
 def _describe_argument(parameter: Parameter, dims: Sequence[n.Var]) -> dict[str, Any]:
     var, common = parameter.var, {"name": parameter.name, "type": parameter.type}
     if var in dims:
@@ -167,11 +176,11 @@ def _comments(lines: str) -> list[str]:
 
 def _signature(head: str, declared: list[str]) -> str:
     """On one line if it fits, and otherwise with a line for each array and for each run of other parameters."""
-    if len(line := f"{head}({', '.join(declared)})") + len(" {") <= _LINE_WIDTH:
+    if len(line := f"{head}({', '.join(declared)})") + len(" {") <= text.LINE_WIDTH:
         return line
     lines: list[str] = []
     for declaration in declared:
-        if lines and "*" not in lines[-1] + declaration and len(lines[-1] + declaration) < _LINE_WIDTH - 8:
+        if lines and "*" not in lines[-1] + declaration and len(lines[-1] + declaration) < text.LINE_WIDTH - 8:
             lines[-1] += f", {declaration}"
         else:
             lines.append(declaration)

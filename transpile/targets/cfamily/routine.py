@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Set
 from typing import NamedTuple, Protocol
 
 from transpile import templating
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import accesses
+from transpile.ir.effects import accesses, assigned_by
 from transpile.ir.layout import layout
 from transpile.ir.types import Array, Scalar
 from transpile.ir.walk import expressions, operands, statements, subexpressions
@@ -19,7 +20,7 @@ from transpile.targets.cfamily.types import Types
 
 _COMPOUND = frozenset({"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"})
 _MOST_UNROLLED = 16
-_IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+_IDENTIFIER = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
 
 
 class File(Protocol):
@@ -54,6 +55,7 @@ class RoutinePrinter:
         self._extents: dict[tuple[n.Var, int], str] = {}
         self._used_extents: set[tuple[n.Var, int]] = set()
         self._print = Expressions(file.types, file.callees, self._names.__getitem__, self._extent)
+        self._assignments = Counter(map(assigned_by, statements(routine.body)))
         self._name_parameters()
         self.body = self._block(routine.body)
 
@@ -124,7 +126,8 @@ class RoutinePrinter:
         declaration = ""
         for stmt, following in zip(block, (*block[1:], None), strict=False):
             if isinstance(stmt, n.Declare) and _receives(stmt, following):
-                declaration = f"{self._file.types.name(stmt.var.type)} "
+                constant = "const " if self._assignments[stmt.var] == 2 else ""
+                declaration = f"{constant}{self._file.types.name(stmt.var.type)} "
                 self._declare(stmt.var)
             else:
                 yield self._file.origins.mark(stmt.span) + declaration + self._statement(stmt)

@@ -115,9 +115,10 @@ def _summary(kernel: n.Kernel) -> str:
     if kernel.block_dim:
         launch = f"Blocks of {' x '.join(map(str, kernel.block_dim))} threads, which must divide `dim`"
     else:
-        launch = "One thread for each of `dim` elements"
-    if kernel.rank in (2, 3):
-        launch += ", with the last axis on x"
+        extents = " x ".join(f"dim{axis}" for axis in range(kernel.rank)) if kernel.rank > 1 else "`dim`"
+        launch = f"One thread for each of {extents} elements"
+    if kernel.rank > 1:
+        launch += ", with the last axis on x" if kernel.rank < 4 else ", all on x"
     used = accesses(kernel)
     written = [param.name for param in kernel.params if param in used.written]
     arrays = sum(param in used.touched for param in kernel.params)

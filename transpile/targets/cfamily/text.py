@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from transpile.errors import Span
 
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
+LINE_WIDTH = 120
+
+# A bracket, a space before an operator, or one after a comma.
+_CUT = re.compile(r"[][(){}]| (?=(?:[-+*/?:|^&]|&&|\|\|) )|(?<=,) ")
 _MARK = re.compile(r"\0(\d*)\0")
 
 
@@ -21,6 +26,31 @@ def comment(text: str) -> str:
     """One `//` line. A backslash at its end, also as a trigraph, would swallow the next line."""
     line = "".join(c if c.isprintable() else " " for c in f"// {text.removeprefix(' ')}").rstrip()
     return f"{line} //" if line.endswith(("\\", "??/")) else line
+
+
+def wrapped(line: str) -> Iterator[str]:
+    """A long line of code in pieces, each cut at its least nested operator or comma. Text is never cut."""
+    margin = " " * (len(line) - len(line.lstrip()) + 8)
+    start, lead = 0, ""
+    if len(line) > LINE_WIDTH and len(margin) < LINE_WIDTH // 2 and '"' not in line and "//" not in line:
+        while len(lead) + len(line) - start > LINE_WIDTH:
+            cut = _best_cut(line, start, start + LINE_WIDTH - len(lead))
+            if not cut:
+                break
+            yield lead + line[start:cut]
+            start, lead = cut + 1, margin
+    yield lead + line[start:]
+
+
+def _best_cut(line: str, start: int, end: int) -> int:
+    """The position of a space in the later two thirds of the stretch, or 0."""
+    depth, choices = 0, []
+    for found in _CUT.finditer(line, start, end):
+        if found[0] in "([{)]}":
+            depth += 1 if found[0] in "([{" else -1
+        elif found.start() > start + (end - start) // 3:
+            choices.append((-depth, line[found.end()] not in "*/", found.start()))
+    return max(choices)[-1] if choices else 0
 
 
 class Origins:
@@ -44,11 +74,12 @@ class Origins:
             if found := _MARK.search(line):
                 span = spans[int(found[1])] if found[1] else None
                 line = _MARK.sub("", line)
-            if span and line_directives and implied != (span.file.name, span.line):
-                implied = (span.file.name, span.line)
-                lines.append(f"#line {span.line} {string_literal(span.file.name)}")
-            lines.append(line)
-            implied = (implied[0], implied[1] + 1)
-            if span:
-                origins[len(lines)] = span
+            for piece in wrapped(line) if span else (line,):
+                if span and line_directives and implied != (span.file.name, span.line):
+                    implied = (span.file.name, span.line)
+                    lines.append(f"#line {span.line} {string_literal(span.file.name)}")
+                lines.append(piece)
+                implied = (implied[0], implied[1] + 1)
+                if span:
+                    origins[len(lines)] = span
         return "\n".join(lines), origins
