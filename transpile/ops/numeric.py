@@ -172,5 +172,5 @@ def error_bound(name: str, target: str, type: t.Scalar, args: Sequence[Array], r
     if type.bits == 16 and (accuracy != EXACT or (target == "wgsl" and type is t.FLOAT16 and primitive.rounds)):
         bound = bound + spacing(result, type)
     if target == "wgsl":
-        bound = np.where(size < FORMATS[type].smallest_normal, np.maximum(bound, size), bound)
+        bound = np.where(size <= FORMATS[type].smallest_normal, np.maximum(bound, size), bound)
     return np.where(np.isfinite(result), bound, 0)

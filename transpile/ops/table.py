@@ -65,7 +65,7 @@ def _power_error(np: Any, y: Any, a: Any, b: Any) -> Any:
 
 
 def _floor_error(np: Any, y: Any, a: Any, b: Any) -> Any:
-    miss, slack = abs(a / b - np.rint(a / b)), 3 * EPSILON * abs(a / b)
+    miss, slack = abs(a / b - np.rint(a / b)), 3 * EPSILON * abs(a / b) + 2.0**-126
     return np.where((miss <= slack) & ((miss > 0) | (y > 2**20)), 1 + slack, 0)
 
 

@@ -1,0 +1,42 @@
+"""The sweep."""
+
+import sys
+from collections import Counter
+
+import click
+import tint
+
+from fuzz.compare import compare
+from fuzz.programs import HEADER, generate
+from fuzz.shrink import shrink
+
+BATCH = 50
+
+
+@click.command()
+@click.option("--first", default=0, help="The first seed.")
+@click.option("--count", default=1000, help="How many programs.")
+@click.option("-b", "backends", multiple=True, default=["cuda-cpu", "hip-cpu", "wgsl"], help="A backend to compare.")
+@click.option("--shrink", "shrinks", is_flag=True, help="Print each failing program, made as small as it can be.")
+def main(first, count, backends, shrinks):
+    """Compares backends with the interpreter on random programs. Every shader also goes through Tint."""
+
+    def inspect(backend, source):
+        if backend.target == "wgsl":
+            tint.validate(source.text)
+
+    ran, failed = Counter(), 0
+    for start in range(first, first + count, BATCH):
+        programs = {seed: generate(seed) for seed in range(start, min(start + BATCH, first + count))}
+        failures, counts = compare(list(programs.values()), backends, inspect)
+        ran.update(counts)
+        failed += len(failures)
+        for failure in failures:
+            print(f"seed {failure.seed} on {failure.stage}: {failure.message[:1000]}")
+            if shrinks:
+                print(HEADER + shrink(programs[failure.seed], failure, inspect).source)
+        print(f"seeds {first} to {max(programs)}: ran {dict(ran)}, {failed} failures", flush=True)
+    sys.exit(bool(failed))
+
+
+main()

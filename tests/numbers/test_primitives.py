@@ -1,0 +1,135 @@
+"""Every primitive, for every type, on every backend: at special values, and across its domain."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+from scalar_cases import TYPES, array_of, launch, special_values, ways_for
+from support import need_compiler
+
+from transpile import Options
+from transpile.backends import get_backend
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir import types as t
+from transpile.ops import PRIMITIVES, numeric
+from transpile.ops.floats import FORMATS
+
+SYMBOLS = {"floordiv": "//", "mod": "%", "pow": "**", "not": "not ", "invert": "~", "neg": "-"}
+DIVISIONS = ("div", "floordiv", "mod")
+SAMPLES = 200
+
+
+def primitives_of(type):
+    return [p for p in PRIMITIVES.values() if p.accepts(type) and p.meaning and p.name != "select"]
+
+
+def result_type(primitive, type):
+    return build.op(primitive.name, n.Var("x", type)).type
+
+
+def spelling(primitive, operands):
+    symbol = SYMBOLS.get(primitive.name, primitive.c)
+    if primitive.name in SYMBOLS or (symbol and symbol[0] in "+-*/=!<>&|^"):
+        return f"{symbol}{operands[0]}" if len(operands) == 1 else f" {symbol} ".join(operands)
+    return f"tp.{primitive.name}({', '.join(operands)})"
+
+
+def kernel_for(type):
+    """Primitive `p` reads its operands from `x[p]`, and writes row `p` of one of the outputs."""
+    head = f"def on_{type}(x: tp.array3d[tp.{type}], values: tp.array2d[tp.{type}], truths: tp.array2d[bool]):"
+    lines = ["@tp.kernel", head, "    i = tp.tid()"]
+    for row, primitive in enumerate(primitives_of(type)):
+        operands = [f"x[{row}, {operand}, i]" for operand in range(len(primitive.params))]
+        output = "truths" if result_type(primitive, type) is t.BOOL else "values"
+        lines.append(f"    {output}[{row}, i] = {spelling(primitive, operands)}")
+    return "\n".join([*lines, "    values[-1, i] = tp.where(x[0, 0, i] < x[0, 1, i], x[0, 2, i], x[0, 0, i])\n"])
+
+
+KERNELS = "\n".join(map(kernel_for, TYPES))
+
+
+def operands_for(primitive, type):
+    """Every pair of special values, with a third that cycles, and then random ones."""
+    special, random = special_values(type), np.random.default_rng(0)
+    pairs = itertools.product(special, repeat=2)
+    columns = zip(*((a, b, special[i * 7 // 3 % len(special)]) for i, (a, b) in enumerate(pairs)), strict=True)
+    edges = np.array([array_of(column, type) for column in columns])
+    if type.is_integer:
+        drawn = random.integers(*type.limits, (3, SAMPLES), edges.dtype, endpoint=True)
+        drawn >>= random.integers(0, type.bits, drawn.shape, edges.dtype)
+    else:
+        drawn = numeric.convert(random.uniform(*primitive.domain, (3, SAMPLES)), t.FLOAT64, type)
+    x = np.concatenate([edges, drawn], axis=1)
+    if type.is_integer:
+        x[:, [is_undefined(primitive.name, type, a, b) for a, b, _ in x.T.tolist()]] = 1
+    return x
+
+
+def is_undefined(name, type, a, b):
+    low, high = type.limits
+    if name in DIVISIONS:
+        return b == 0 or (a, b) == (low, -1)
+    exact = {"add": a + b, "sub": a - b, "mul": a * b, "neg": -a, "abs": abs(a)}.get(name, 0)
+    return type in (t.INT32, t.INT64) and not low <= exact <= high
+
+
+@functools.cache
+def operands_of(type):
+    with np.errstate(all="ignore"):
+        return np.array([operands_for(primitive, type) for primitive in primitives_of(type)])
+
+
+def agreement(primitive, type, target, x, got):
+    """Where the results are what the table allows a target."""
+    result = result_type(primitive, type)
+    expected = numeric.implementation(primitive.name, type, result)(*x)
+    if result not in FORMATS:
+        return got == expected
+    got, expected = numeric.decode(got, type), numeric.decode(expected, type)
+    bound = numeric.error_bound(primitive.name, target, type, [numeric.decode(a, type) for a in x], expected)
+    same = ((got == expected) & (np.signbit(got) == np.signbit(expected))) | (np.isnan(got) & np.isnan(expected))
+    # An error that carries a result past the largest value shows as an infinity.
+    largest = FORMATS[type].largest
+    near = abs(np.clip(got, -largest, largest) - expected) <= bound
+    return same | ((bound > 0) & near) | (bound == np.inf)
+
+
+def flushings(x, type):
+    """The operands, with each choice of them flushed to zero where it is a float32 subnormal."""
+    values = numeric.decode(x, type)
+    flushed = numeric.convert(np.where(abs(values) < 2.0**-126, values * 0, values), t.FLOAT64, type)
+    return itertools.product(*zip(x, flushed, strict=True))
+
+
+@pytest.mark.parametrize(("way", "type"), ways_for(TYPES))
+def test_primitives(batch, way, type):
+    x, target = operands_of(type), "cuda" if way == "interp" else way.split("-")[0]
+    count = x.shape[2]
+    values, truths = np.ones((len(x) + 1, count), x.dtype), np.ones((len(x), count), bool)
+    launch(batch, way, f"on_{type}", count, x, values, truths)
+    wrong = {}
+    with np.errstate(all="ignore"):
+        for row, primitive in enumerate(primitives_of(type)):
+            got = (truths if result_type(primitive, type) is t.BOOL else values)[row]
+            operands = x[row, : len(primitive.params)]
+            choices = flushings(operands, type) if target == "wgsl" and type.is_float else [operands]
+            right = np.any([agreement(primitive, type, target, choice, got) for choice in choices], axis=0)
+            if not right.all():
+                wrong[primitive.name] = [(*operands[:, i].tolist(), got[i].item()) for i in np.flatnonzero(~right)[:6]]
+        less = numeric.implementation("lt", type, t.BOOL)(x[0, 0], x[0, 1])
+        chosen = np.where(less, x[0, 2], x[0, 0])
+        normal = ~(abs(numeric.decode(x[0], type)) < 2.0**-126).any(axis=0) | (target != "wgsl" or not type.is_float)
+        np.testing.assert_array_equal(numeric.decode(values[-1], type)[normal], numeric.decode(chosen, type)[normal])
+    assert not wrong, "\n".join(f"{name}: {cases}" for name, cases in wrong.items())
+
+
+@pytest.mark.parametrize("fast_math", [False, True])
+@pytest.mark.parametrize("name", ["cuda", "hip"])
+def test_the_vendors_compile_them(batch, name, fast_math):
+    need_compiler(name)
+    types = [t.FLOAT16, t.FLOAT32] if fast_math else TYPES
+    backend = get_backend(name)
+    (source,) = backend.emit([batch.module[f"on_{type}"].ir for type in types], Options(fast_math=fast_math))
+    assert len(backend.compile(source).registers) >= len(types)

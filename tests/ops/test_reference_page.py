@@ -1,0 +1,69 @@
+"""docs/primitives.md comes from the table. Run this file as a script to write it again."""
+
+import math
+from pathlib import Path
+
+from transpile.ops import PRIMITIVES
+
+PAGE = Path(__file__).parents[2] / "docs" / "primitives.md"
+KINDS = {"bool": "bool", "signed": "integers", "float": "floats", "small": "small floats"}
+INTRODUCTION = """\
+<!-- Written from transpile/ops/table.py by `python tests/ops/test_reference_page.py`. -->
+# Primitives
+
+Every scalar operation in a kernel is one of these; the other builtins are composed from them. Operators have names
+here: `a // b` is `floordiv`, `tp.where` is `select`, a call of a type is `convert`, and `tp.cast` is `bitcast`.
+"Floats" are float16, bfloat16, float32 and float64. [Numbers](numbers.md) has the rules that they share.
+
+| Primitive | Takes | Gives | Has a gradient |
+| --- | --- | --- | --- |
+"""
+ACCURACY = """
+## Accuracy
+
+How far a float32 result may be from the correctly rounded one. Every other primitive is correctly rounded, or exact.
+These are the bounds that `verify` allows, not measurements. They follow the published ones of CUDA, of OpenCL (for
+AMD's device library) and of WGSL, which has no `cbrt`, `log10`, `erf` or `erfc`: those are made of its other builtins.
+float64 has the same bounds in its own units. A 16-bit float is worked out in float32 and then rounded, which can add
+one unit of its own.
+
+| Primitive | CUDA | HIP | WGSL |
+| --- | --- | --- | --- |
+"""
+
+
+def describe(accuracy):
+    absolute = accuracy.absolute
+    is_power = math.frexp(absolute)[0] == 0.5
+    terms = (
+        accuracy.ulps and f"{accuracy.ulps} ULP",
+        absolute and (f"2^{math.log2(absolute):.0f}" if is_power else f"{absolute:.3g}"),
+        accuracy.note,
+    )
+    return " + ".join(filter(None, terms)) or "0"
+
+
+def row(*cells):
+    return f"| {' | '.join(cells)} |\n"
+
+
+def page():
+    meanings, accuracies = "", ""
+    for name, primitive in PRIMITIVES.items():
+        kinds = ", ".join(word for kind, word in KINDS.items() if kind in primitive.kinds)
+        meanings += row(
+            f"`{name}({', '.join(primitive.params)})`", kinds, primitive.doc, "yes" if primitive.rule else ""
+        )
+        if not primitive.is_exact:
+            accuracies += row(
+                f"`{name}`", *(describe(primitive.accuracy(target)) for target in ("cuda", "hip", "wgsl"))
+            )
+    return INTRODUCTION + meanings + ACCURACY + accuracies
+
+
+def test_the_page_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), f"run python {__file__}"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
