@@ -8,14 +8,3 @@ MAX_ARRAY_SCALARS = (1 << 31) - LOOP_HEADROOM
 
 # The bytes of one array that `zeros:` or `random:` makes.
 GENERATED_BYTES = 1 << 30
-
-# What the checker evaluates and expands.
-MAX_UNROLL = 4096
-MAX_CALL_DEPTH = 200
-MAX_INTEGER_BITS = 4096
-MAX_STATIC_STEPS = 200_000
-MAX_COMPONENTS = 4096
-MAX_RESOLUTION_DEPTH = 2000
-
-# The checker splits a deeper expression with temporaries, so that no later stage or vendor's parser need care.
-MAX_EXPRESSION_DEPTH = 40

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 
 from transpile import check
+from transpile.api.generic import GenericKernel
 from transpile.api.kernel import Kernel
 from transpile.errors import Diagnostic, Span
 
@@ -69,11 +70,14 @@ class Module:
     def __getitem__(self, name: str) -> Kernel:
         """Raises `CompileError` if the kernel is refused.
 
-        A factory takes its arguments in the name, as in `make_blur(3)`, and a generic kernel its types, as in
-        `scale[wp.array[float], float]`.
+        A factory takes its arguments in the name, as in `make_blur(3)`. A generic kernel takes its types from each
+        launch's arguments, or from the name, as in `scale[wp.array[float], float]`.
         """
         if name not in self._kernels:
-            self._kernels[name] = Kernel(self._unit.kernel(name), self._origin)
+            if self._unit.generic(name):
+                self._kernels[name] = GenericKernel(self._unit, name, self._origin)
+            else:
+                self._kernels[name] = Kernel(self._unit.kernel(name), self._origin)
         return self._kernels[name]
 
     def __repr__(self) -> str:
