@@ -9,8 +9,9 @@ from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import assigned, assigned_by, inputs
 from transpile.ir.types import INT32
-from transpile.ir.walk import R, SharedRewriter, blocks, subexpressions
-from transpile.limits import LOOP_HEADROOM
+from transpile.ir.walk import R, SharedRewriter, blocks, statements, subexpressions
+from transpile.lower.intervals import Interval, whole
+from transpile.lower.ranges import RangeRewriter
 from transpile.lower.temporaries import Temporaries
 
 
@@ -32,18 +33,38 @@ def _escaping(block: n.Block, counters: frozenset[n.Var] = frozenset()) -> Itera
             yield from _escaping(inner, counters | {stmt.var} if isinstance(stmt, n.For) else counters)
 
 
-def _can_step_past(stop: n.Expr, step: n.Expr) -> bool:
-    """Whether a counter can take its last step, the one past `stop`, without overflowing."""
-    if not isinstance(step, n.Const) or step.value == 0:
-        return False
-    if isinstance(stop, n.Const):
-        return INT32.limits[0] - 1 <= stop.value + step.value <= INT32.limits[1] + 1
-    return abs(step.value) == 1 or (isinstance(stop, n.Extent | n.Coordinate) and step.value <= LOOP_HEADROOM)
+class _Overshoots(RangeRewriter):
+    """Finds the loops whose counter can take its last step, the one past `stop`, without overflowing."""
+
+    def start(self) -> None:
+        super().start()
+        self.safe: set[n.For] = set()
+
+    def function(self, function: n.Function) -> n.Function:
+        return function
+
+    def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
+        if isinstance(stmt, n.For) and isinstance(stmt.step, n.Const) and stmt.step.value:
+            stop, past = self.bounds(stmt.stop).exact(INT32), int(stmt.step.value)
+            past -= 1 if past > 0 else -1
+            if Interval(stop.low + past, stop.high + past).within(whole(INT32)):
+                self.safe.add(stmt)
+        return super().stmt(stmt)
+
+
+def _safe_loops(routine: n.Routine) -> set[n.For]:
+    loops = {stmt for stmt in statements(routine.body) if isinstance(stmt, n.For)}
+    if all(loop.step in (build.const(1), build.const(-1)) for loop in loops):
+        return loops
+    survey = _Overshoots({})
+    survey.routine(routine)
+    return survey.safe
 
 
 class _Simplify(SharedRewriter):
     def routine(self, routine: R) -> R:
         self._escaping = set(_escaping(routine.body))
+        self._safe = _safe_loops(routine)
         self._counters: dict[n.Var, n.Var] = {}
         return super().routine(routine)
 
@@ -59,7 +80,7 @@ class _Simplify(SharedRewriter):
             self._counters[stmt.var] = n.Var(stmt.var.name, INT32)
         var, body = self.var(stmt.var), self.block(stmt.body)
         before = _Invariants(stmt)
-        if not _can_step_past(stop, step):
+        if stmt not in self._safe:
             loop = _counted(
                 n.For(var, before.fix(start, "start"), stop, before.fix(step, "step"), body, stmt.span), before
             )

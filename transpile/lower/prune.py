@@ -12,7 +12,8 @@ from transpile.ir.effects import assigned_by, inputs, root
 from transpile.ir.types import Array
 from transpile.ir.walk import R, Rewriter, blocks, statements, subexpressions
 
-_PRUNED: WeakKeyDictionary[n.Function, n.Function] = WeakKeyDictionary()
+# Each helper once it is pruned, with those of its old parameters that are still passed.
+_PRUNED: WeakKeyDictionary[n.Function, tuple[n.Function, set[n.Var]]] = WeakKeyDictionary()
 
 
 def prune(kernel: n.Kernel) -> n.Kernel:
@@ -28,6 +29,14 @@ def _sweep(routine: R) -> R:
     # The checker made the dotted parameters, and on WGSL each array makes a copy of the helper.
     kept = (p for p in swept.params if p in live or not ("." in p.name or isinstance(p.type, Array)))
     return replace(swept, params=tuple(kept))
+
+
+def _unwrapped(function: n.Function) -> n.Function:
+    """A builtin that only hands its arguments on takes over the callee's body."""
+    match function.body:
+        case (n.Return(n.Call(callee, args)),) if function.builtin and not callee.builtin and args == function.params:
+            return replace(function, params=callee.params, body=callee.body)
+    return function
 
 
 def _live_variables(body: n.Block) -> set[n.Var]:
@@ -56,9 +65,10 @@ class _Trim(Rewriter):
     def _call(self, call: n.Call | n.Invoke) -> tuple[n.Function, tuple[n.Expr, ...]]:
         old = call.function
         if old not in _PRUNED:
-            _PRUNED[old] = _sweep(_Trim().routine(old))
-        kept = set(_PRUNED[old].params)
-        return _PRUNED[old], self.exprs(arg for param, arg in zip(old.params, call.args, strict=True) if param in kept)
+            swept = _sweep(_Trim().routine(old))
+            _PRUNED[old] = _unwrapped(swept), set(swept.params)
+        new, kept = _PRUNED[old]
+        return new, self.exprs(arg for param, arg in zip(old.params, call.args, strict=True) if param in kept)
 
     def expr(self, expr: n.Expr) -> n.Expr:
         return n.Call(*self._call(expr), expr.type) if isinstance(expr, n.Call) else super().expr(expr)
