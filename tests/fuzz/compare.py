@@ -10,7 +10,6 @@ import numpy as np
 import transpile
 from fuzz.programs import HEADER
 from transpile import interp
-from transpile.backends import get_backend
 from transpile.binding import bind
 from transpile.ir import types as t
 from transpile.ir.validate import validate
@@ -44,11 +43,12 @@ def compare(programs, backends, inspect=lambda backend, source: None):
             except Exception as error:
                 failures.append(Failure(program.seed, "interp", _describe(error)))
     counts = {"interp": len(cases)}
-    for name in backends:
-        able = [case for case in cases if not (name == "wgsl" and case.program.has_float64)]
-        for group in [[case] for case in able] if name == "wgsl" else [able]:
-            failures += _run(group, get_backend(name), inspect) if group else []
-        counts[name] = len(able)
+    for backend in backends:
+        is_wgsl = backend.target == "wgsl"
+        able = [case for case in cases if not (is_wgsl and case.program.has_float64)]
+        for group in [[case] for case in able] if is_wgsl else [able]:
+            failures += _run(group, backend, inspect) if group else []
+        counts[backend.name] = len(able)
     return failures, counts
 
 

@@ -6,8 +6,8 @@ import copy
 from fuzz.compare import compare
 
 
-def shrink(program, failure, inspect):
-    backends = [] if failure.stage == "interp" else [failure.stage]
+def shrink(program, failure, backends, inspect):
+    backends = [backend for backend in backends if backend.name == failure.stage]
     tree, position, progress = ast.parse(program.source), 0, False
     while True:
         edits = list(_edits(trial := copy.deepcopy(tree)))

@@ -2,12 +2,15 @@
 
 from fuzz.compare import compare
 from fuzz.programs import generate
+from transpile.backends import get_backend
 
 SEEDS = range(16)
 
 
 def test_random_programs(backend):
-    failures, counts = compare([generate(seed) for seed in SEEDS], [] if backend == "interp" else [backend])
+    failures, counts = compare(
+        [generate(seed) for seed in SEEDS], [] if backend == "interp" else [get_backend(backend)]
+    )
     assert not failures
     assert counts[backend] > len(SEEDS) // 2
 

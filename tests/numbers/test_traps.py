@@ -162,5 +162,5 @@ def test_a_matrix_of_64_bit_integers_is_indexed_at_run_time(batch, backend):
     ],
 )
 def test_ordinary_arithmetic_reads_as_it_was_written(batch, target, fast_math, value, whole):
-    source = batch.module["lean"].source(target, Options(fast_math=fast_math))
+    source = batch.module["lean"].source(target, Options(fast_math=fast_math)).replace("params.", "")
     assert f"v[i] = {value};" in source and f"n[i] = {whole};" in source

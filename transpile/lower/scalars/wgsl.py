@@ -76,9 +76,6 @@ class _Spell(Pass):
                 return self.expr(make("sub", 0, x))
             case "mod", _ if source is t.INT32:
                 return self._native("tp_remainder", op.type, *op.args)
-            case "div", (a, n.Const(0) as zero):
-                # Mesa drops a store of a quotient by a literal zero.
-                return self.expr(make("mul", a, math.copysign(math.inf, zero.value)))
             case "ne", _ if source.is_float and not self.settings.fast_math:
                 # `!=` is false for a NaN on some drivers.
                 return self.expr(make("not", make("eq", *op.args)))
