@@ -145,7 +145,7 @@ class Tape:
             return None
 
         adjoint = _adjoint(kernel, (tuple(wrt), launch.aliases))
-        for param in accesses(adjoint.ir).loaded if isinstance(adjoint, Kernel) else ():
+        for param in accesses(adjoint.ir).loaded.intersection(adjoint.ir.params) if isinstance(adjoint, Kernel) else ():
             if isinstance(watch := arguments.get(param.name), Watch):
                 arguments[param.name] = watch.keep()
         step = _Step(adjoint, launch.dim, call.backend, call.options, dict(launch.aliases), floats, written, arguments)

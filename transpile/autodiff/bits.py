@@ -23,7 +23,7 @@ def check_bit_casts(kernel: n.Kernel, inputs: Iterable[n.Var]) -> None:
         for stmt in statements(routine.body):
             flow.add(routine, stmt)
     varied = reachable(flow.users, inputs)
-    outputs = {array for array in accesses(kernel).written if is_differentiable(array.type)}
+    outputs = {array for array in kernel.params if array in accesses(kernel).written and is_differentiable(array.type)}
     for cast, span in flow.casts.items():
         if cast in varied and not outputs.isdisjoint(reachable(flow.users, [cast])):
             message = "a float that the kernel stores depends on the bits of this one, and bits have no gradient"

@@ -10,8 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from transpile import check
+from transpile.autodiff.collectives import collective_adjoint, is_collective
 from transpile.autodiff.jumps import when
-from transpile.autodiff.scope import Scope
+from transpile.autodiff.scope import Gradient, Scope
 from transpile.autodiff.types import adjoint_scalar, adjoint_type, converted, float_fields, is_differentiable, rebased
 from transpile.autodiff.usage import LocalRewriter, is_array, is_global, is_shared
 from transpile.errors import Span
@@ -30,14 +31,14 @@ _TAME = frozenset({"mul", "sin", "cos", "tanh"})
 _LARGEST_INLINED = 16
 
 
-def propagate(scope: Scope, expr: n.Expr, seed: n.Expr, span: Span) -> n.Block:
-    """`seed` must not be the adjoint of anything that `expr` reads."""
-    chain = _Chain(scope, span)
+def propagate(scope: Scope, expr: n.Expr, seed: n.Expr, span: Span, value: n.Expr | None = None) -> n.Block:
+    """`seed` must not be the adjoint of anything that `expr` reads. `value` is a place that has its value."""
+    chain = _Chain(scope, span, {expr: value} if value else {})
     return chain.condensed(chain.region(lambda: chain.flow(expr, seed, None)))
 
 
 def propagate_call(scope: Scope, call: n.Invoke, seed: n.Expr | None) -> n.Block:
-    chain = _Chain(scope, call.span)
+    chain = _Chain(scope, call.span, {})
     return chain.condensed(chain.region(lambda: chain.call(call, seed)))
 
 
@@ -95,11 +96,15 @@ def _simplified(term: n.Expr) -> n.Expr:
     return term
 
 
+def _sum(a: n.Expr, b: n.Expr) -> n.Expr:
+    return build.op("mul", a, build.const(2, build.scalar_type(a))) if a == b else build.op("add", a, b)
+
+
 class _Chain:
-    def __init__(self, scope: Scope, span: Span) -> None:
+    def __init__(self, scope: Scope, span: Span, values: dict[n.Expr, n.Expr]) -> None:
         self._scope, self._span = scope, span
         self._temporaries: set[n.Var] = set()
-        self._values: dict[n.Expr, n.Var] = {}
+        self._values = values
         self._definitions: list[n.Stmt] = []
 
     def region(self, make: Callable[[], list[n.Stmt]]) -> list[n.Stmt]:
@@ -204,18 +209,25 @@ class _Chain:
         assert derivative is not None, f"{expr.name} is never active"
         args = tuple(build.convert(arg, wide) if is_differentiable(arg.type) else arg for arg in expr.args)
         result = self._value(n.Op(expr.name, args, wide))
-        terms: dict[n.Expr, n.Expr] = {}
+        (seed, negated), terms = _unsigned(seed), dict[n.Expr, n.Expr]()
         for arg, term in zip(expr.args, derivative([self._value(arg) for arg in args], result, seed), strict=True):
             if term is not None and self._scope.is_active(arg):
-                term = _simplified(term)
-                terms[arg] = build.op("add", terms[arg], term) if arg in terms else term
-        bare = _unsigned(seed)[0]
-        is_covered = tested == bare or (tested is not None and expr.name in _TAME)
+                term = self._factored(_simplified(term), seed)
+                terms[arg] = _sum(terms[arg], term) if arg in terms else term
+        is_covered = tested == seed or (tested is not None and expr.name in _TAME)
         if is_covered or all(_is_harmless(term, seed) for term in terms.values()):
-            return self._routed(terms.items(), tested)
-        return [when(build.op("ne", bare, build.zero(wide)), self._routed(terms.items(), bare), self._span)]
+            return self._routed(terms.items(), negated, tested)
+        return [when(build.op("ne", seed, build.zero(wide)), self._routed(terms.items(), negated, seed), self._span)]
 
-    def _routed(self, terms: Iterable[tuple[n.Expr, n.Expr]], tested: n.Expr | None) -> list[n.Stmt]:
+    def _factored(self, term: n.Expr, seed: n.Expr) -> n.Expr:
+        """Names the parts of a term that are forward values, since other terms may share them."""
+        if not isinstance(term, n.Op):
+            return term
+        if seed in subexpressions(term):
+            return n.Op(term.name, tuple(self._factored(arg, seed) for arg in term.args), term.type)
+        return self._value(term)
+
+    def _routed(self, terms: Iterable[tuple[n.Expr, n.Expr]], negated: bool, tested: n.Expr | None) -> list[n.Stmt]:
         """A term that is zero unless some condition holds becomes a branch."""
         out: list[n.Stmt] = []
         branches: dict[n.Expr, tuple[list[tuple[n.Expr, n.Expr]], ...]] = {}
@@ -225,9 +237,10 @@ class _Chain:
                     for side, arm in zip(branches.setdefault(condition, ([], [])), arms, strict=True):
                         side.append((arg, arm))
                 case _ if not is_zero(term):
-                    out += self.flow(arg, term, tested)
-        for condition, (then, otherwise) in branches.items():
-            out.append(when(condition, self._routed(then, tested), self._span, self._routed(otherwise, tested)))
+                    out += self.flow(arg, build.op("neg", term) if negated else term, tested)
+        for condition, sides in branches.items():
+            then, otherwise = (self._routed(side, negated, tested) for side in sides)
+            out.append(when(condition, then, self._span, otherwise))
         return out
 
     def _helper(self, call: n.Call, seed: n.Expr) -> list[n.Stmt]:
@@ -243,7 +256,13 @@ class _Chain:
     def call(self, call: n.Call | n.Invoke, seed: n.Expr | None) -> list[n.Stmt]:
         scope, span, out = self._scope, self._span, list[n.Stmt]()
         active = frozenset(position for position, arg in enumerate(call.args) if scope.is_active(arg))
-        gradient = scope.find_gradient(call.function, active, seed is not None) if active else None
+        if not active:
+            return out
+        if is_collective(call.function):
+            adjoint = collective_adjoint(call.function, scope.block_dim)
+            gradient = Gradient(adjoint, (0,)[: len(adjoint.params) - 1], True, (), (0,), True) if seed else None
+        else:
+            gradient = scope.find_gradient(call.function, active, seed is not None)
         if gradient is None:
             return out
         function, args = gradient.function, [self._value(call.args[position]) for position in gradient.values]

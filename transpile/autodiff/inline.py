@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.jumps import join_exit, split_exit, when, without_jumps
 from transpile.autodiff.usage import LocalRewriter, is_array, is_contest, is_global, is_shared, usage
 from transpile.errors import Span, refuse
@@ -50,6 +51,8 @@ class Inliner(LocalRewriter):
 
     def _must_inline(self, call: n.Call | n.Invoke) -> bool:
         function = call.function
+        if is_collective(function):
+            return False
         touched = accesses(function).touched | usage(function).read
         passed = zip(function.params, call.args, strict=True)
         return usage(function).cooperates or any(param in touched and self._changes(root(arg)) for param, arg in passed)
@@ -86,6 +89,9 @@ class Inliner(LocalRewriter):
                 self._out.append(n.Assign(var, self.place(value), stmt.span))
             case n.Atomic():
                 self._atomic(stmt)
+            case n.Invoke() if is_collective(stmt.function):
+                # It is a barrier as well, even where its result turns out not to be needed.
+                self._out += [self.copy(stmt), n.Barrier(stmt.span)]
             case n.Invoke() if self._must_inline(stmt):
                 returned = self._inline(stmt)
                 if stmt.result and returned:

@@ -49,8 +49,8 @@ def adjoint(kernel: n.Kernel, wrt: Collection[str] | None = None, aliases: Itera
 
     merged = merge_aliases(kernel, aliases)
     check_bit_casts(merged, adjoints)
-    written, owned = accesses(merged).written, owned_arrays(merged)
-    changing = (written & usage(merged).read) | usage(merged).contested
+    written, owned = accesses(merged).written.intersection(kernel.params), owned_arrays(merged)
+    changing = written & (usage(merged).read | usage(merged).contested)
     inliner = Inliner(changing, owned, kernel.span)
     body = inliner.block(without_jumps(merged.body, None, kernel.span))
     active = active_variables(body, adjoints, written)

@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.jumps import Loop, with_blocks
 from transpile.autodiff.marks import Fence
-from transpile.autodiff.usage import is_global, replaced_by, variables, written_by
+from transpile.autodiff.usage import changed, is_array, is_global, replaced_by, variables, written_by
 from transpile.ir import nodes as n
 from transpile.ir.effects import inputs, root
 from transpile.ir.walk import blocks, statements
@@ -22,6 +23,14 @@ def needed(block: Sequence[n.Stmt], after: Iterable[n.Var] = ()) -> tuple[n.Bloc
     return _Slicer().block(block, live), live
 
 
+def private_variables(block: Sequence[n.Stmt]) -> dict[Loop, list[n.Var]]:
+    """For each loop, the variables that it assigns and whose values never outlive a trip."""
+    slicer = _Slicer()
+    slicer.block(block, set())
+    loops = slicer.live_in_loop.items()
+    return {loop: [var for var in changed([loop]) if var not in live and not is_array(var)] for loop, live in loops}
+
+
 def _matters(stmt: n.Stmt, live: set[n.Var]) -> bool:
     """Whether a statement itself is needed, leaving aside those inside it."""
     match stmt:
@@ -29,7 +38,7 @@ def _matters(stmt: n.Stmt, live: set[n.Var]) -> bool:
             return not live.isdisjoint(stmt.arrays)
         case n.Barrier() | n.Check() | n.Print() | n.Return():
             return True
-        case n.Invoke() if stmt.function.has_effects:
+        case n.Invoke() if stmt.function.has_effects and not is_collective(stmt.function):
             return True
         case n.Assign() | n.Atomic() if is_global(root(stmt.target)):
             return True
@@ -41,7 +50,7 @@ class _Slicer:
 
     def __init__(self) -> None:
         # It only grows as an outer loop is revisited, so nested loops need not start from nothing each time.
-        self._live_in_loop: dict[Loop, set[n.Var]] = {}
+        self.live_in_loop: dict[Loop, set[n.Var]] = {}
         self._reads: dict[n.Stmt, set[n.Var]] = {}
 
     def block(self, block: Sequence[n.Stmt], live: set[n.Var]) -> n.Block:
@@ -80,7 +89,7 @@ class _Slicer:
         if not any(_matters(stmt, live) for stmt in statements([loop])):
             return None
         # What is live between trips. The one `break` is at the end of the body, so it needs no more than that.
-        between = self._live_in_loop.setdefault(loop, set())
+        between = self.live_in_loop.setdefault(loop, set())
         between |= live | (variables(loop.condition) if isinstance(loop, n.While) else set())
         while True:
             at_start = set(between)

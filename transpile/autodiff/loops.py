@@ -188,8 +188,10 @@ class LoopReversal:
             assign(reached, goal),
             when(is_behind, push, span),
         )
+        # The bound tells the range analysis that `top` is never negative.
+        pop = assign(top, build.op("max", _compute("sub", top, _ONE), _ZERO))
         body = [
-            when(build.op("gt", build.index(marks, top), trip), [assign(top, _compute("sub", top, _ONE))], span),
+            when(build.op("gt", build.index(marks, top), trip), [pop], span),
             *(assign(var, build.index(store, top)) for var, store in stores.items()),
             n.While(is_behind, catch_up, span),
             *self._counters_at(trip),

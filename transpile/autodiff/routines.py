@@ -8,13 +8,14 @@ from weakref import WeakKeyDictionary
 from transpile.autodiff.activity import active_variables
 from transpile.autodiff.copies import CopyExpander
 from transpile.autodiff.custom import custom_gradient
+from transpile.autodiff.folding import CopyFolder, ZeroFolder
 from transpile.autodiff.inline import Inliner
 from transpile.autodiff.jumps import without_jumps
 from transpile.autodiff.liveness import needed
 from transpile.autodiff.marks import Assumption, Unavailable
+from transpile.autodiff.polish import Polisher
 from transpile.autodiff.scope import Gradient, Scope
 from transpile.autodiff.sweeps import Sweeper
-from transpile.autodiff.tidy import Polisher, ZeroFolder
 from transpile.autodiff.types import adjoint_type
 from transpile.autodiff.usage import LocalRewriter, changed, is_array, is_shared, variables
 from transpile.errors import CompileError, Span
@@ -41,7 +42,8 @@ def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Ite
     sweeps = _Assumptions(_read(sweeps)).block(sweeps)
 
     local = {array for array in scope.arrays if not is_shared(array)}
-    lean, _ = needed(ZeroFolder(adjoints | local, set(local)).block(sweeps))
+    lean, _ = needed(ZeroFolder(adjoints, local, restates=True).block(sweeps))
+    lean, _ = needed(CopyFolder(_mentioned(body)).block(ZeroFolder(adjoints, local, restates=False).block(lean)))
     used = _mentioned(lean)
     allocations = [n.Allocate(array, span) for array in scope.arrays if array in used]
     return (*allocations, *CopyExpander(scope.block_dim).block(lean))

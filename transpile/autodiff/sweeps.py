@@ -12,6 +12,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from transpile.autodiff.chain import arithmetic, operator_of, propagate, propagate_call
+from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.contests import claim
 from transpile.autodiff.jumps import Loop, split_exit, when, with_blocks
 from transpile.autodiff.loops import LoopReversal
@@ -58,7 +59,7 @@ def replay(block: Iterable[n.Stmt], shared: tuple[n.Var, ...] = ()) -> list[n.St
 
 
 def _quiet(function: n.Function) -> n.Function:
-    if not function.has_effects:
+    if not function.has_effects or is_collective(function):
         return function
     if function not in _QUIET:
         doc = f"What {function.name} returns, without its effects."
@@ -124,7 +125,7 @@ class Sweeper:
         adjoint = scope.adjoint(target)
         clear = n.Assign(adjoint, build.zero(adjoint.type), span)
         if var not in variables(*inputs(stmt)):
-            return [save, stmt], [*propagate(scope, stmt.value, adjoint, span), clear, restore]
+            return [save, stmt], [*propagate(scope, stmt.value, adjoint, span, target), clear, restore]
         match operator_of(stmt.value):
             case "add" | "sub" as name, (first, rest) if first == target and var not in variables(rest):
                 # A running sum keeps its adjoint.

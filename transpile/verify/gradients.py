@@ -124,7 +124,7 @@ class _Trial:
         first = dict(launch.aliases)
         wide = {param.name: wide_value(launch.values[param.name], param.type) for param in kernel.params}
         self._launch = Launch(launch.dim, {name: wide[first.get(name, name)] for name in wide})
-        written = {first.get(param.name, param.name) for param in accesses(kernel).written}
+        written = {first.get(param.name, param.name) for param in kernel.params if param in accesses(kernel).written}
         self.inputs = [name for name in self._adjoints if name not in first]
         self.outputs = [name for name in self.inputs if name in written]
 
@@ -192,7 +192,5 @@ class _Trial:
     def explain(self, point: _Floats, slopes: _Slopes) -> str:
         alone = {name: self.slopes(point, [name]) for name in self.inputs}
         wrong = [f"'{name}'" for name, found in alone.items() if found and found.is_smooth and not found.agree]
-        return (
-            f"along a random direction the adjoint gives a slope of {slopes.adjoint:.9g}, and float64 finite differences "
-            f"{slopes.difference:.9g}" + (f"; the gradient is wrong for {', '.join(wrong)}" if wrong else "")
-        )
+        found = f"the adjoint gives a slope of {slopes.adjoint:.9g}, and finite differences {slopes.difference:.9g}"
+        return f"along a random direction {found}" + (f"; they differ for {', '.join(wrong)}" if wrong else "")

@@ -1,38 +1,31 @@
-"""Makes the sweeps read well, without changing what they compute."""
+"""Removes the zeros and copies that the sweeps are full of, without changing what they compute."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from transpile.autodiff.chain import is_zero, operator_of
-from transpile.autodiff.jumps import Loop, when, with_blocks
+from transpile.autodiff.jumps import Loop, with_blocks
 from transpile.autodiff.usage import LocalRewriter, changed, is_array, written_by
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import origin, root
 from transpile.ir.types import Scalar
-from transpile.ir.walk import blocks, statements
-
-_OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
-_LONGEST_QUOTE = 90
-
-
-def negation(condition: n.Expr) -> n.Expr:
-    match condition:
-        case n.Op("not", (inner,)):
-            return inner
-        case n.Op(name, args) if name in ("eq", "ne") or (name in _OPPOSITES and build.scalar_type(args[0]).is_integer):
-            return build.op(_OPPOSITES[name], *args)
-    return build.op("not", condition)
+from transpile.ir.walk import blocks
 
 
 class ZeroFolder(LocalRewriter):
-    """Follows which of some variables and arrays are zero, and drops the arithmetic that this makes idle."""
+    """Follows which of some variables and arrays are zero, and drops the arithmetic that this makes idle.
 
-    def __init__(self, followed: set[n.Var], zero: set[n.Var]) -> None:
+    The arrays start as zero. With `restates`, a zero is assigned again before each branch that changes it, so that an
+    earlier assignment can go and the variable be declared there.
+    """
+
+    def __init__(self, variables: set[n.Var], arrays: set[n.Var], restates: bool) -> None:
         super().__init__()
-        self._followed, self._zero = followed, zero
+        self._followed, self._zero, self._restates = variables | arrays, set(arrays), restates
 
     def place(self, place: n.Expr) -> n.Expr:
         return place
@@ -83,8 +76,7 @@ class ZeroFolder(LocalRewriter):
         stmt = replace(stmt, arms=tuple(arm for arm in arms if arm.condition != build.FALSE))
         if not stmt.arms:
             return self.block(stmt.otherwise)
-        # Said again here, so that the variable can be declared here.
-        cleared = [var for var in changed([stmt]) if var in self._zero and not is_array(var)]
+        cleared = [var for var in changed([stmt]) if self._restates and var in self._zero and not is_array(var)]
         on_entry, bodies, exits = self._zero, [], []
         for inner in blocks(stmt):
             self._zero = set(on_entry)
@@ -107,42 +99,42 @@ def _soiled(block: Sequence[n.Stmt], soiled: set[n.Var]) -> set[n.Var]:
     return soiled
 
 
-class Polisher(LocalRewriter):
-    """Straightens branches, and quotes each line of the user's above its adjoint. It renews every variable, so that
-    an adjoint shares none with the routine that it came from."""
+class CopyFolder(LocalRewriter):
+    """Reads a variable itself in place of a copy, until either changes. The user's variables keep their names."""
 
-    def __init__(self, adjoints: set[n.Var]) -> None:
+    def __init__(self, kept: set[n.Var]) -> None:
         super().__init__()
-        self._adjoints = adjoints
-        self._renewed: dict[n.Var, n.Var] = {}
-        self._quoted = 0
+        self._kept = kept
+        self._writes: Counter[n.Var] = Counter()
+        self._copies: dict[n.Var, tuple[n.Var, int]] = {}
 
-    def var(self, var: n.Var) -> n.Var:
-        return self._renewed.setdefault(var, n.Var(var.name, var.type))
+    def _forget(self, variables: Iterable[n.Var]) -> None:
+        for var in variables:
+            self._writes[var] += 1
+            self._copies.pop(var, None)
+
+    def place(self, place: n.Expr) -> n.Expr:
+        return place
+
+    def expr(self, expr: n.Expr) -> n.Expr:
+        if isinstance(expr, n.Var) and expr in self._copies:
+            source, writes = self._copies[expr]
+            return source if self._writes[source] == writes else expr
+        return super().expr(expr)
+
+    def block(self, block: Iterable[n.Stmt]) -> n.Block:
+        new = super().block(block)
+        self._forget(changed(new))
+        return new
 
     def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
-        span, quote = stmt.span, []
-        if span.line != self._quoted and not span.file.builtin and self._is_adjoint(stmt):
-            self._quoted, text = span.line, span.text.strip()
-            cut = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
-            quote = [n.Comment(f"Back through line {span.line}: {cut}", span)]
+        if isinstance(stmt, Loop):
+            self._forget(changed([stmt]))
         new = self.copy(stmt)
-        return [*quote, _straightened(new) if isinstance(new, n.If) else new]
-
-    def _is_adjoint(self, stmt: n.Stmt) -> bool:
-        """Whether a statement carries an adjoint back through one line."""
-        inside = list(statements([stmt])) if not isinstance(stmt, Loop) else []
-        return all(inner.span.line == stmt.span.line for inner in inside) and any(
-            isinstance(inner, n.Atomic | n.Invoke)
-            or (isinstance(inner, n.Assign) and root(inner.target) in self._adjoints and not is_zero(inner.value))
-            for inner in inside
-        )
-
-
-def _straightened(stmt: n.If) -> n.If:
-    match stmt:
-        case n.If((n.Arm(condition, ()),), otherwise):
-            return when(negation(condition), otherwise, stmt.span)
-        case n.If(arms, (n.If() as inner,)):
-            return n.If((*arms, *inner.arms), inner.otherwise, stmt.span)
-    return stmt
+        if isinstance(new, n.Assign) and new.value is new.target:
+            return ()
+        self._forget(written_by(new))
+        match new:
+            case n.Assign(n.Var() as copy, n.Var() as source) if copy not in self._kept and not is_array(copy):
+                self._copies[copy] = (source, self._writes[source])
+        return (new,)

@@ -1,0 +1,111 @@
+"""Makes the sweeps read well, without changing what they compute."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from transpile.autodiff.chain import is_zero
+from transpile.autodiff.jumps import Loop, when
+from transpile.autodiff.liveness import private_variables
+from transpile.autodiff.usage import LocalRewriter, changed, variables
+from transpile.ir import build
+from transpile.ir import nodes as n
+from transpile.ir.effects import inputs, root
+from transpile.ir.walk import R, statements, subexpressions
+
+_OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
+_LONGEST_QUOTE = 90
+
+
+def _negation(condition: n.Expr) -> n.Expr:
+    match condition:
+        case n.Op("not", (inner,)):
+            return inner
+        case n.Op(name, args) if name in ("eq", "ne") or (name in _OPPOSITES and build.scalar_type(args[0]).is_integer):
+            return build.op(_OPPOSITES[name], *args)
+    return build.op("not", condition)
+
+
+class Polisher(LocalRewriter):
+    """Straightens branches, and quotes each line of the user's above its adjoint.
+
+    It renews every variable, so that an adjoint shares none with the routine that it came from, and each copy of a
+    loop has its own.
+    """
+
+    def __init__(self, adjoints: set[n.Var]) -> None:
+        super().__init__()
+        self._adjoints = adjoints
+        self._renewed: dict[n.Var, n.Var] = {}
+        self._private: dict[Loop, list[n.Var]] = {}
+        self._quoted = 0
+
+    def routine(self, routine: R) -> R:
+        self._private = private_variables(routine.body)
+        return super().routine(routine)
+
+    def var(self, var: n.Var) -> n.Var:
+        return self._renewed.setdefault(var, n.Var(var.name, var.type))
+
+    def copy(self, stmt: n.Stmt) -> n.Stmt:
+        if not isinstance(stmt, Loop):
+            return super().copy(stmt)
+        bounds = self.exprs(inputs(stmt))
+        outer = {var: self.var(var) for var in self._private.get(stmt, ())}
+        self._renewed |= {var: n.Var(var.name, var.type) for var in outer}
+        body = self.block(stmt.body)
+        new = (
+            n.For(self.var(stmt.var), bounds[0], bounds[1], bounds[2], body, stmt.span)
+            if isinstance(stmt, n.For)
+            else n.While(bounds[0], body, stmt.span)
+        )
+        self._renewed |= outer
+        return new
+
+    def block(self, block: Iterable[n.Stmt]) -> n.Block:
+        return super().block(_joined(block))
+
+    def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
+        span, quote = stmt.span, []
+        if span.line != self._quoted and not span.file.builtin and self._is_adjoint(stmt):
+            self._quoted, text = span.line, span.text.strip()
+            cut = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+            quote = [n.Comment(f"Back through line {span.line}: {cut}", span)]
+        new = self.copy(stmt)
+        return [*quote, _straightened(new) if isinstance(new, n.If) else new]
+
+    def _is_adjoint(self, stmt: n.Stmt) -> bool:
+        """Whether a statement carries an adjoint back through one line."""
+        inside = list(statements([stmt])) if not isinstance(stmt, Loop) else []
+        return all(inner.span.line == stmt.span.line for inner in inside) and any(
+            isinstance(inner, n.Atomic | n.Invoke)
+            or (isinstance(inner, n.Assign) and root(inner.target) in self._adjoints and not is_zero(inner.value))
+            for inner in inside
+        )
+
+
+def _joined(block: Iterable[n.Stmt]) -> list[n.Stmt]:
+    """One `if` for neighbours from one line that test the same thing, and no variable that is only returned."""
+    out: list[n.Stmt] = []
+    for stmt in block:
+        match out[-1:], stmt:
+            case [n.If((first,), ())], n.If((second,), ()) if (
+                (first.condition, first.span) == (second.condition, second.span)
+                and variables(first.condition).isdisjoint(changed(first.body))
+                and not any(isinstance(expr, n.Element) for expr in subexpressions(first.condition))
+            ):
+                out[-1] = when(first.condition, (*first.body, *second.body), first.span)
+            case [n.Assign(n.Var() as var, value, span)], n.Return(returned) if returned is var:
+                out[-1] = n.Return(value, span)
+            case _:
+                out.append(stmt)
+    return out
+
+
+def _straightened(stmt: n.If) -> n.If:
+    match stmt:
+        case n.If((n.Arm(condition, ()),), otherwise):
+            return when(_negation(condition), otherwise, stmt.span)
+        case n.If(arms, (n.If() as inner,)):
+            return n.If((*arms, *inner.arms), inner.otherwise, stmt.span)
+    return stmt
