@@ -55,7 +55,8 @@ class _Printer:
         self._buffers = {buffer.var: buffer for entry in entries for buffer in entry.buffers}
         self._natives: dict[str, None] = {}
         self._needs: dict[str, None] = {}
-        self._globals = dict.fromkeys(self._buffers)
+        # Shared and local arrays join these as they are found, since legalising a type replaces its variable.
+        self._globals = {var: None for var, buffer in self._buffers.items() if buffer.binding is not None}
         for routine in routines(*(entry.kernel for entry in entries)):
             self._survey(routine)
         self._helpers = list(map(_helper, self._needs))

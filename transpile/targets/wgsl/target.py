@@ -20,6 +20,7 @@ from transpile.targets.wgsl.barriers import orders_buffers, prove_uniformity, re
 from transpile.targets.wgsl.constants import hide_constants
 from transpile.targets.wgsl.control import settle_statements
 from transpile.targets.wgsl.describe import describe
+from transpile.targets.wgsl.divisors import hide_divisors
 from transpile.targets.wgsl.memory import use_buffers
 from transpile.targets.wgsl.nesting import flatten_chains
 from transpile.targets.wgsl.outline import outline_expressions
@@ -100,7 +101,7 @@ def _lower(
     # A wide kernel checks its own bounds.
     kernel = place_threads(read_parameters(kernel, uniforms), uniforms, guard=not is_wide)
     # Only here are the types still the user's, which tells whether an operator means the same.
-    kernel = use_vector_operators(kernel)
+    kernel = hide_divisors(use_vector_operators(kernel), uniforms.dim[0])
     # All of the above add arithmetic on any type. What follows must also cover the helpers that this adds.
     kernel = legalize(kernel, "wgsl", fast_math=options.fast_math, emulate_half=options.emulate_half)
     kernel = settle_statements(outline_expressions(kernel))

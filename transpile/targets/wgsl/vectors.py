@@ -38,11 +38,8 @@ def _is_native(call: n.Call) -> bool:
     scalars = set[Scalar]().union(*(scalars_in(arg.type) for arg in call.args))
     if len(scalars) != 1 or not scalars <= WORD_TYPES:
         return False
-    name, last = call.function.builtin, call.args[-1]
-    # Some drivers drop a store whose value is divided by a literal zero.
-    is_by_zero = name == "div" and isinstance(last, n.Const) and last.value == 0
     kinds = "".join(_kind(arg.type) for arg in call.args)
-    return kinds in _FORMS.get(scalars.pop(), _ANY_NUMBERS).get(name, ()) and not is_by_zero
+    return kinds in _FORMS.get(scalars.pop(), _ANY_NUMBERS).get(call.function.builtin, ())
 
 
 class _Operators(SharedRewriter):

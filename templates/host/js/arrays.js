@@ -1,0 +1,104 @@
+// ---- Arrays, which stay on the GPU until they are read. ----
+
+// What every device allows as the offset of a binding.
+const ALIGNMENT = 256;
+
+const roundUp = (value, multiple) => Math.ceil(value / multiple) * multiple;
+const product = (numbers) => numbers.reduce((a, b) => a * b, 1);
+
+function counts(value, what) {
+  const list = typeof value === "number" ? [value] : Array.from(value ?? []);
+  if (!list.length || !list.every((count) => Number.isInteger(count) && count >= 0)) {
+    throw new TypeError(`${what} must be a count, or a list of counts`);
+  }
+  return list;
+}
+
+function storageBuffer(device, size, usage = 0) {
+  if (size > device.limits.maxBufferSize) {
+    throw new RangeError(`${size} bytes are more than this device's maxBufferSize, ${device.limits.maxBufferSize}`);
+  }
+  const { STORAGE, COPY_SRC, COPY_DST } = GPUBufferUsage;
+  return device.createBuffer({ size, usage: STORAGE | COPY_SRC | COPY_DST | usage });
+}
+
+async function download(device, buffer, offset, size) {
+  const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
+  const staging = device.createBuffer({ size: roundUp(size, 4), usage });
+  const encoder = device.createCommandEncoder();
+  encoder.copyBufferToBuffer(buffer, offset, staging, 0, staging.size);
+  device.queue.submit([encoder.finish()]);
+  await staging.mapAsync(GPUMapMode.READ);
+  const bytes = staging.getMappedRange().slice(0, size);
+  staging.destroy();
+  return bytes;
+}
+
+/** A device that has `shader-f16` if the adapter does. Any other device will do as well. */
+export async function requestDevice(gpu = globalThis.navigator?.gpu) {
+  const adapter = await gpu?.requestAdapter();
+  if (!adapter) throw new Error("WebGPU is not available here");
+  return adapter.requestDevice({ requiredFeatures: adapter.features.has("shader-f16") ? ["shader-f16"] : [] });
+}
+
+/** Contiguous elements in a buffer. `room` is how many bytes are the array's own, padding included. */
+export class GpuArray {
+  constructor(device, type, shape, buffer, offset = 0, room = 0) {
+    Object.assign(this, { device, type, shape: counts(shape, "a shape"), buffer, offset });
+    this.byteLength = product(this.shape) * type.size;
+    this.room = Math.max(room, roundUp(this.byteLength, 4));
+    if (offset % 4 !== 0 || offset < 0 || offset + this.room > buffer.size) {
+      throw new RangeError(`${this.room} bytes at offset ${offset} must be whole words of the buffer's ${buffer.size}`);
+    }
+  }
+
+  write(data) {
+    return fill(this, bytesOf(this.type, data));
+  }
+
+  bytes() {
+    return download(this.device, this.buffer, this.offset, this.byteLength);
+  }
+
+  async read() {
+    return this.type.unpack(await this.bytes());
+  }
+}
+
+function bytesOf(type, data) {
+  return data instanceof ArrayBuffer ? new Uint8Array(data) : type.pack(data);
+}
+
+function fill(array, bytes) {
+  if (bytes.length !== array.byteLength) {
+    throw new RangeError(`the array has ${array.byteLength} bytes, but the data has ${bytes.length}`);
+  }
+  const words = bytes.length % 4 === 0 ? bytes : new Uint8Array(roundUp(bytes.length, 4));
+  if (words !== bytes) words.set(bytes);
+  array.device.queue.writeBuffer(array.buffer, array.offset, words);
+  return array;
+}
+
+/** One buffer for many arrays. A kernel that has more arrays than bindings runs on them without a copy. */
+export class Arena {
+  constructor(device, size, usage = 0) {
+    Object.assign(this, { device, buffer: storageBuffer(device, roundUp(size, ALIGNMENT), usage), used: 0 });
+  }
+}
+
+/** A new array of zeros. `home` is a device, or an arena. */
+export function zeros(home, type, shape) {
+  const room = roundUp(product(counts(shape, "a shape")) * type.size, ALIGNMENT);
+  const arena = home.buffer ? home : new Arena(home, room);
+  if (arena.used + room > arena.buffer.size) {
+    throw new RangeError(`the arena has ${arena.buffer.size - arena.used} bytes left, and the array needs ${room}`);
+  }
+  arena.used += room;
+  return new GpuArray(arena.device, type, shape, arena.buffer, arena.used - room, room);
+}
+
+/** A new array that holds values, or the raw bytes of an ArrayBuffer. */
+export function upload(home, type, data, shape) {
+  const bytes = bytesOf(type, data);
+  return fill(zeros(home, type, shape ?? Math.ceil(bytes.length / type.size)), bytes);
+}
