@@ -10,7 +10,7 @@ import contextlib
 import math
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -41,6 +41,7 @@ _DIMS = (
 _SINGLE, _SMALL, _MEDIUM, _LARGE, _WHOLE = range(5)
 _BLOCKS = ((1, 1, 1), (3, 2, 2), (2, 3, 1), (5, 1, 2), (1, 2, 3))
 _GAPS = (1, 8, 64)
+_CAPS = (6, 4, 3, 2, 1)
 _MAX_SCALARS = 1 << 22
 # Launches to try for the first case, and for each later one. One that meets the step budget counts as several.
 _FIRST_ATTEMPTS, _LATER_ATTEMPTS, _SLOW_ATTEMPT = 60, 14, 5
@@ -141,6 +142,8 @@ class _Search:
         self.shapes: dict[n.Var, list[int]] = {}
         # The parameters of ours whose integers decide which way threads go.
         self.steering = [p for p in self.free if Role.CONDITION in usage.roles[p] and _holds_integers(p)]
+        # For some axes of the launch, the most threads that they may have.
+        self.caps: dict[int, int] = {}
         self.first_size = _SMALL
         self.last_growth: Diagnostic | None = None
         self.growths: dict[n.Var, int] = defaultdict(int)
@@ -149,6 +152,7 @@ class _Search:
     def first(self) -> Case | None:
         for plan in _FIRST_PLANS:
             self.recipes.clear()
+            self.caps.clear()
             if case := self._find(plan, _FIRST_ATTEMPTS if plan.typical else _FIRST_ATTEMPTS // 3):
                 self.first_size = plan.size
                 return case
@@ -174,12 +178,14 @@ class _Search:
             self.evidence.notes.append(f"threads race if values repeat in {', '.join(apart)}, so the inputs avoid that")
 
     def _find(self, plan: _Plan, attempts: int) -> Case | None:
-        dim = self._dim(plan.size)
-        self.shapes = {param: self._shape(param, dim, plan) for param in self.free if param.name in self.arrays}
-        self.growths.clear()
+        dim: tuple[int, ...] = ()
         idle = 0
         while attempts > 0:
             attempts -= 1
+            if dim != self._dim(plan.size):
+                dim = self._dim(plan.size)
+                self.shapes = {p: self._shape(p, dim, plan) for p in self.free if p.name in self.arrays}
+                self.growths.clear()
             drawer = Drawer(self.usage, plan.style, dim, self.rng, plan.typical and not idle)
             drawn = {p.name: drawer.draw(p, tuple(self.shapes.get(p, ())), self.recipes[p]) for p in self.free}
             drawn |= self.given.values
@@ -216,6 +222,7 @@ class _Search:
         if self.threads:
             dim = [max(round(self.threads ** (1 / kernel.rank)) // side, 1) * side for side in blocks]
         for axis, side in enumerate(blocks):
+            dim[axis] = min(dim[axis], side * self.caps.get(axis, dim[axis]))
             lengths = [
                 self.given.values[name].shape[at]
                 for name, param in self.arrays.items()
@@ -275,6 +282,15 @@ class _Search:
                 recipe.caution, recipe.gap = Caution(wildest + 1), 0
         return bool(params)
 
+    def _narrow(self, sources: Iterable[Node], caps: Sequence[int]) -> bool:
+        """Gives the last axis of the launch that is among the sources fewer threads."""
+        axes = () if self.given.dim else sorted(source for source in sources if isinstance(source, int))
+        for axis in reversed(axes):
+            if lower := [cap for cap in caps if cap < self.caps.get(axis, math.inf)]:
+                self.caps[axis] = lower[0]
+                return True
+        return False
+
     def _repair(self, launch: Launch, faults: list[Diagnostic], error: interp.Fault | None = None) -> bool:
         """Changes the next attempt so that it may avoid the first fault. False if nothing is left to change."""
         fault, usage = faults[0], self.usage
@@ -300,7 +316,7 @@ class _Search:
         ours = {*self.free, *(() if self.given.dim else range(self.kernel.rank))}
         if ours.isdisjoint(suspects | sized):
             self._convict(launch, faults)
-        return self._tame(suspects)
+        return self._tame(suspects) or self._narrow(suspects, _CAPS)
 
     def _convict(self, launch: Launch, faults: list[Diagnostic]) -> None:
         self.evidence.faults, self.evidence.culprit = faults, launch
@@ -349,13 +365,17 @@ class _Search:
         usage, here, there = self.usage, faults[0].span, faults[0].notes[-1][0]
         raced = usage.arrays_at_line(here) & usage.arrays_at_line(there) & usage.accesses.written
         if raced:
-            axes = [(array, axis) for array in raced for axis in range(array_type(array).ndim)]
-            sources = {source for array, axis in axes for source in usage.axis_sources(array, axis, True)}
+            indexed = [(array, axis) for array in raced for axis in range(array_type(array).ndim)]
+            sources = {source for array, axis in indexed for source in usage.axis_sources(array, axis, True)}
         else:
             # In shared memory, taming a loop's bound would only hide a missing barrier.
             sources = (usage.indices_at_line(here) | usage.indices_at_line(there)) & set(self.arrays.values())
         suspects = [param for param in self.free if param in sources]
         guards = [param for param in self.steering if raced and param.name in self.arrays]
+        axes = sorted(source for source in sources if isinstance(source, int))
+        # In `out[8 * i + j]`, the launch has at most 8 threads along its second axis.
+        if not suspects and self._narrow(axes[1:], _CAPS[:-1]):
+            return True
         if not suspects and not guards:
             self._convict(launch, faults)
         integers = [param for param in suspects if _holds_integers(param) and not self.recipes[param].caution]
