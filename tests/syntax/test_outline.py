@@ -1,5 +1,7 @@
 """The scan, which must get through any host code and keep one kernel's mistakes from the others."""
 
+import ast
+
 import pytest
 from python_oracle import walk
 
@@ -59,6 +61,11 @@ def test_a_header_parses_though_its_body_does_not():
     factory, _, branch = scan("def make(n, k=2):\n    yield\nif A: pass\nelif B > 1:\n    del x\n").statements
     assert factory.header().args.defaults[0].value == 2
     assert (branch.header().test.left.id, branch.header().test.col_offset) == ("B", 5)
+
+
+def test_a_decorators_options_need_not_all_parse():
+    (kernel,) = scan('@tp.kernel(name=f"{a},\\\n{b}", tags={1},\n  block_dim=(8, 8))\ndef k(): pass\n').statements
+    assert ast.unparse(kernel.definition().decorator_list[0]) == "tp.kernel(name=(), tags=(), block_dim=(8, 8))"
 
 
 def test_comments_are_kept_by_line():

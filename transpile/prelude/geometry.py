@@ -35,46 +35,31 @@ def intersect_tri_tri(v0: tp.Vector, v1: tp.Vector, v2: tp.Vector, u0: tp.Vector
     """1 if the triangles (v0, v1, v2) and (u0, u1, u2) meet, and otherwise 0."""
     v, u = tp.matrix_from_rows(v0, v1, v2), tp.matrix_from_rows(u0, u1, u2)
     v_normal, u_normal = tp.cross(v1 - v0, v2 - v0), tp.cross(u1 - u0, u2 - u0)
-    v_heights, u_heights = _heights(v, u0, u_normal), _heights(u, v0, v_normal)
-    if _one_sided(v_heights) or _one_sided(u_heights):
+    if _clear_of_plane(v, u0, u_normal) or _clear_of_plane(u, v0, v_normal):
         return 0
-    if tp.max(tp.abs(v_heights)) == 0.0 or tp.max(tp.abs(u_heights)) == 0.0:
-        return int(not (_edge_separates(v, u, v_normal) or _edge_separates(u, v, v_normal)))
-    # Each triangle crosses the line where the two planes meet. They touch if those stretches overlap.
-    line = tp.cross(v_normal, u_normal)
-    v_stretch, u_stretch = _crossing(v * line, v_heights), _crossing(u * line, u_heights)
-    return int(v_stretch.x <= u_stretch.y and u_stretch.x <= v_stretch.y)
+    # Otherwise they are apart only if their shadows are, on a line across two edges, or across one within a plane.
+    normal = v_normal if tp.length_sq(v_normal) > tp.length_sq(u_normal) else u_normal
+    pair = 0
+    while pair < 9:
+        i, j = pair / 3, pair % 3
+        v_edge, u_edge = v[(i + 1) % 3] - v[i], u[(j + 1) % 3] - u[j]
+        if _apart_along(v, u, tp.cross(v_edge, u_edge)):
+            return 0
+        if i == j and (_apart_along(v, u, tp.cross(normal, v_edge)) or _apart_along(v, u, tp.cross(normal, u_edge))):
+            return 0
+        pair += 1
+    return 1
 
 
 @tp.func
-def _heights(corners: tp.Matrix, origin: tp.Vector, normal: tp.Vector):
-    """Of three corners above a plane, in units of its normal. Within 1e-6 they are on it."""
+def _clear_of_plane(corners: tp.Matrix, origin: tp.Vector, normal: tp.Vector):
+    """Whether three corners are all on one side. Within 1e-6, in units of the normal, a corner is on the plane."""
     heights = corners * normal - type(normal)(tp.dot(origin, normal))
-    return type(heights)(*[tp.where(tp.abs(heights[i]) < 1e-6, 0.0, heights[i]) for i in range(3)])
+    return tp.min(heights) >= 1e-6 or tp.max(heights) <= -1e-6
 
 
 @tp.func
-def _one_sided(heights: tp.Vector):
-    return tp.min(heights) > 0.0 or tp.max(heights) < 0.0
-
-
-@tp.func
-def _crossing(places: tp.Vector, heights: tp.Vector):
-    """The least and the greatest place at which a triangle's edges have no height."""
-    low, high = tp.max(places), tp.min(places)
-    for i in range(3):
-        here, there = heights[i], heights[(i + 1) % 3]
-        if here == 0.0 or here * there < 0.0:
-            place = places[i] if here == 0.0 else tp.lerp(places[i], places[(i + 1) % 3], here / (here - there))
-            low, high = tp.min(low, place), tp.max(high, place)
-    return tp.types.vector(2, places.dtype)(low, high)
-
-
-@tp.func
-def _edge_separates(a: tp.Matrix, b: tp.Matrix, normal: tp.Vector):
-    """Whether a line along one of the edges of `a` has the two triangles, which share a plane, on different sides."""
-    for i in range(3):
-        across = tp.cross(normal, a[(i + 1) % 3] - a[i])
-        if tp.min(b * across) > tp.max(a * across) or tp.max(b * across) < tp.min(a * across):
-            return True
-    return False
+def _apart_along(a: tp.Matrix, b: tp.Matrix, line: tp.Vector):
+    """A gap that rounding could have made is none: shadows on the normal of a shared plane are only points."""
+    gap = tp.max(tp.min(a * line) - tp.max(b * line), tp.min(b * line) - tp.max(a * line))
+    return gap > 1e-6 * tp.length(line)

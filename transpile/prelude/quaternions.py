@@ -40,17 +40,17 @@ def length_sq(a: tp.Quaternion):
 @tp.func
 def length(a: tp.Quaternion):
     """The Euclidean length. Its gradient at zero is zero."""
-    return _length(a)
+    return tp.length(tp.vector(a.x, a.y, a.z, a.w))
 
 
 @tp.func
 def normalize(a: tp.Quaternion):
     """`a` scaled to length 1, or the identity if it has no length."""
-    squares = _sum_of_squares(a)
-    if squares > 0.0:
-        scale = 1.0 / tp.sqrt(squares)
-        return type(a)(*[a.dtype(type(scale)(a[i]) * scale) for i in range(4)])
-    return type(a)(0.0, 0.0, 0.0, 1.0)
+    if tp.static(a.dtype == tp.float16):
+        return type(a)(tp.normalize(tp.quat(a)))
+    else:
+        squares = tp.dot(a, a)
+        return a * (1.0 / tp.sqrt(squares)) if squares > 0.0 else type(a)(0.0, 0.0, 0.0, 1.0)
 
 
 @tp.func
@@ -219,9 +219,9 @@ def quat_to_euler(q: tp.quat, i: int, j: int, k: int):
     # pair is too short to change the sum of their squares.
     total = tp.length_sq(summed) + tp.length_sq(differing)
     if tp.length_sq(differing) < 3e-8 * total:
-        half_difference = half_sum
+        middle, half_difference = 0.0, half_sum
     elif tp.length_sq(summed) < 1.5e-8 * total:
-        half_sum = half_difference
+        middle, half_sum = tp.pi, half_difference
     angles = tp.vec3()
     angles[i] = half_sum - half_difference
     angles[j] = middle if symmetric else middle - tp.half_pi

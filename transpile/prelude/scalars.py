@@ -139,7 +139,7 @@ def _erfcinv_tail(tail: tp.Float):
 
 @tp.func
 def _widen(x: tp.Scalar):
-    """A 16-bit float as a float32, and anything else as it is."""
+    """`x` in at least 32 bits."""
     if tp.static(type(x) == tp.float16 or type(x) == tp.bfloat16):
         return float(x)
     else:

@@ -28,32 +28,22 @@ def length_sq(a: tp.Vector):
 @tp.func
 def length(a: tp.Vector):
     """The Euclidean length. Its gradient at zero is zero."""
-    return _length(a)
+    if tp.static(a.dtype == tp.float16):
+        # A half's square overflows from 256 up.
+        return a.dtype(tp.length(tp.types.vector(len(a), float)(a)))
+    else:
+        squares = tp.dot(a, a)
+        return 0.0 if squares == 0.0 else tp.sqrt(squares)
 
 
 @tp.func
 def normalize(a: tp.Vector):
     """`a` scaled to length 1, or zero if it has no length."""
-    squares = _sum_of_squares(a)
-    if squares > 0.0:
-        size = tp.sqrt(squares)
-        return type(a)(*[a.dtype(type(size)(a[i]) / size) for i in range(len(a))])
-    return type(a)()
-
-
-@tp.func
-def _length(a: Any):
-    squares = _sum_of_squares(a)
-    return a.dtype(0) if squares == 0.0 else a.dtype(tp.sqrt(squares))
-
-
-@tp.func
-def _sum_of_squares(a: Any):
-    """Of float16, in float32: a half's square overflows from 256 up."""
     if tp.static(a.dtype == tp.float16):
-        return sum(float(a[i]) * float(a[i]) for i in range(len(a)))
+        return type(a)(tp.normalize(tp.types.vector(len(a), float)(a)))
     else:
-        return sum(a[i] * a[i] for i in range(len(a)))
+        squares = tp.dot(a, a)
+        return a / tp.sqrt(squares) if squares > 0.0 else type(a)()
 
 
 @tp.func

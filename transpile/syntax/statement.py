@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from transpile.errors import CompileError, Diagnostic, SourceFile, Span
-from transpile.syntax.lexer import identifier
+from transpile.syntax.lexer import UNSUPPORTED, identifier
 from transpile.syntax.limits import MAX_NESTING
-from transpile.syntax.parser import parse_statement
+from transpile.syntax.parser import parse_expression, parse_statement
 
 # Anything beyond ASCII counts as a letter: outside strings and comments, it can be nothing else.
 _WORD = r"(?:[^\W\d]|[^\x00-\x7f])(?:\w|[^\x00-\x7f])*+"
@@ -44,11 +44,13 @@ class Statement:
         self.fault: Diagnostic | None = None
         self.first_line = self._line = line
         self.last_line = line + code.count("\n")
+        self._decorators: Sequence[Statement] = ()
         self._column = column
         self._code = code
         self._opens_block = opens_block
 
     def decorate(self, decorators: list[Statement]) -> None:
+        self._decorators = decorators
         self.first_line = decorators[0].first_line
         self.decorators = tuple(_dotted_at(decorator._code[1:].lstrip("( \t\n")) for decorator in decorators)
 
@@ -106,6 +108,30 @@ class Statement:
         if self.fault:
             raise CompileError(self.fault)
         return self._tree
+
+    def definition(self) -> ast.stmt:
+        """As `parse`, but a decorator's option that we cannot parse, such as `name=f"..."`, becomes `()`."""
+        try:
+            return self.parse()
+        except CompileError as error:
+            if error.diagnostic.reason != UNSUPPORTED or error.diagnostic.span.line >= self._line:
+                raise
+        rows = list(self.source.lines[self.first_line - 1 : self.last_line])
+        for decorator in self._decorators:
+            at = decorator.span
+            where = slice(at.line - self.first_line, at.end_line - self.first_line + 1)
+            rows[where] = (rows[where.start][: at.column] + decorator._with_plain_options()).split("\n")
+        return parse_statement("\n".join(rows), Span(self.source, self.first_line))
+
+    def _with_plain_options(self) -> str:
+        text, inside = self._text(self.span), self._code.find("(") + 1
+        for option in re.finditer(r"\w\s*=(?!=)([^,]*[^,\s])", outside_brackets(self._code[inside:-1])):
+            start, end = inside + option.start(1), inside + option.end(1)
+            try:
+                parse_expression(f"({text[start:end]})", self.span)
+            except CompileError:
+                text = text[:start] + "(" + re.sub(r"[^\n]", " ", text[start + 1 : end - 1]) + ")" + text[end:]
+        return text
 
     def header(self) -> ast.stmt:
         """A `def`, `class`, `if`, `elif`, `for` or `while` with `pass` for a body, and no decorators."""
