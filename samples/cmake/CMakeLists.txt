@@ -19,7 +19,7 @@ target_include_directories(simulate PRIVATE ${emitted})
 
 foreach(stem saxpy particles)
     set(kernels ${CMAKE_CURRENT_SOURCE_DIR}/../${stem}.py)
-    set(outputs ${emitted}/${stem}.${suffix} ${emitted}/${stem}.h)
+    set(outputs ${emitted}/${stem}.${suffix} ${emitted}/${stem}.hpp)
     add_custom_command(
         OUTPUT ${outputs}
         COMMAND ${TRANSPILE} emit ${kernels} -t ${target} --host cpp -o ${emitted}

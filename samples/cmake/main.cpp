@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "particles.h"
-#include "saxpy.h"
+#include "particles.hpp"
+#include "saxpy.hpp"
 
 static void require(const tp_host::Status& status) {
     if (status.ok()) return;

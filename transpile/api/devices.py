@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from transpile import binding, values
-from transpile.api import foreign
+from transpile.api import foreign, tape
 from transpile.backends import get_backend
 from transpile.backends.gpu import GpuBackend
 from transpile.backends.gpu.program import Call, DeviceArray, GpuProgram
@@ -134,6 +134,8 @@ class DeviceLauncher:
 
 
 def _run(ready: _Ready, args: Sequence[Any]) -> None:
+    if tape.is_recording():
+        raise TypeError("a Tape records launches on NumPy arrays; for tensors on a GPU, use the kernel's to_torch()")
     call, setters, written_tensors, device, cuda, stream = ready
     for at, store in setters:
         store(args[at])

@@ -44,7 +44,8 @@ def numpy_dtype(name: str, array: Any) -> np.dtype[Any]:
 
     if not hasattr(ml_dtypes, spelling):
         raise TypeError(f"parameter '{name}' has the dtype {array.dtype}, which no kernel takes")
-    return np.dtype(getattr(ml_dtypes, spelling))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, spelling))
+    return dtype
 
 
 def holds_structs(type: t.Array, dtype: np.dtype[Any], shape: Sequence[int]) -> bool:

@@ -22,7 +22,7 @@ from transpile.targets import Options
 
 
 def wrap(kernel: nodes.Kernel, backend: str | None, options: Options) -> Any:
-    """`apply(dim, *args)` leaves its arguments alone, and returns a new tensor for each array that the kernel writes."""
+    """`apply(dim, *args)` leaves its arguments alone, and returns a new tensor for each array that is written."""
     operation = _Operation(kernel, backend, options)
 
     class Function(torch.autograd.Function):  # type: ignore[misc]

@@ -21,11 +21,12 @@ _REASONS_SHOWN = 12
 
 
 class _Checked(NamedTuple):
-    """One file's results, as plain data. `status` is not 0 if the file itself could not be read."""
+    """One file's results, as plain data. `status` is not 0 if something is wrong with the file itself."""
 
     kernels: list[dict[str, Any]]
     messages: list[str]
-    status: int = 0
+    status: int
+    unused_defines: Sequence[str]
 
 
 @click.command()
@@ -54,6 +55,7 @@ def check(
     kernels: list[dict[str, Any]] = []
     shown: set[str] = set()
     status = 0
+    unused = {name for selection in selections for name in selection.define}
     with console.progress(len(selections), "checking files") as advance:
         for checked in _each(task, selections, jobs):
             for message in checked.messages:
@@ -62,7 +64,10 @@ def check(
                     console.note(message)
             kernels += checked.kernels
             status = max(status, checked.status)
+            unused.intersection_update(checked.unused_defines)
             advance()
+    for name in sorted(unused):
+        console.note(f"warning: -D {name} had no effect")
     if as_json:
         console.result(json.dumps({"kernels": kernels, "summary": _summary(kernels, targets)}, indent=1))
     elif kernels:
@@ -96,14 +101,16 @@ def _check_files(
 ) -> list[_Checked]:
     results = []
     for file in files:
+        file = file.unloaded()  # So that no file stays in memory.
         try:
-            verdicts = list(file.unloaded().verdicts(targets, emission, strict, gradients))
+            verdicts = list(file.verdicts(targets, emission, strict, gradients))
         except (CompileError, OSError) as error:
             status, message = console.explain(error)
-            results.append(_Checked([], [message], status))
+            results.append(_Checked([], [message], status, list(file.define)))
         else:
-            messages = [str(diagnostic) for verdict in verdicts for diagnostic in verdict.diagnostics]
-            results.append(_Checked([_record(verdict, file.path, targets) for verdict in verdicts], messages))
+            records = [_record(verdict, file.path, targets) for verdict in verdicts]
+            status = console.FAILED if file.module.errors else 0
+            results.append(_Checked(records, file.messages(verdicts), status, file.module.unused_defines))
     return results
 
 

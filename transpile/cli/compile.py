@@ -1,7 +1,7 @@
 """`transpile compile`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,16 +59,16 @@ def compile(
     ]
     outcomes = _compile_all(planned, translation, jobs or process.cores())
     built = [(job, binary) for job, binary in outcomes if isinstance(binary, Binary)]
-    errors = [error for _, error in outcomes if isinstance(error, Exception)]
-    status = console.FAILED if translation.refused else 0
-    for code, message in dict.fromkeys(map(_explain, errors)):
+    failures = [(job, error) for job, error in outcomes if isinstance(error, Exception)]
+    status = console.FAILED if translation.failed else 0
+    for code, message in dict.fromkeys(map(_explain, _narrowest(failures))):
         console.note(message)
         status = max(status, code)
     if built:
         _print(built)
     if output:
         # A file that lacks a kernel must not take the place of a whole one.
-        rejected = {(job.target, job.arch) for job, error in outcomes if isinstance(error, Exception)}
+        rejected = {(job.target, job.arch) for job, _ in failures}
         whole = [(job, binary) for job, binary in built if binary.data and (job.target, job.arch) not in rejected]
         index = output / f"{bundle.stem}.binaries.json"
         if whole and translation.may_replace(index):
@@ -79,7 +79,7 @@ def compile(
 def _by_target(archs: Sequence[str], targets: Sequence[str]) -> dict[str, list[str | None]]:
     found: dict[str, list[str | None]] = {}
     for arch in dict.fromkeys(archs):
-        target = _ARCH_PREFIXES.get(arch[:3])
+        target = _ARCH_PREFIXES.get(arch[:3], "")
         if target not in targets:
             problem = f"needs -t {target}" if target else "is not an architecture such as sm_90 or gfx942"
             raise click.BadParameter(f"{arch!r} {problem}", param_hint="--arch")
@@ -116,6 +116,14 @@ def _halves(job: _Job, translation: Translation) -> list[_Job]:
     return [job._replace(source=s) for half in halves for s in emit(half, translation.stem, translation.options)]
 
 
+def _narrowest(failures: Sequence[tuple[_Job, Exception]]) -> Iterator[Exception]:
+    """Leaves out the error of a file if a part of that file has one too."""
+    for job, error in failures:
+        alike = (other for other, _ in failures if (other.target, other.arch) == (job.target, job.arch))
+        if not any(other.source.entries.keys() < job.source.entries.keys() for other in alike):
+            yield error
+
+
 def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, rtc.UnknownArchitecture):
         return console.USAGE, f"error: {error}"
@@ -126,7 +134,7 @@ def _print(built: Sequence[tuple[_Job, Binary]]) -> None:
     rows = [["kernel", "target", "arch", "registers"]]
     for job, binary in built:
         for name, entry in job.source.entries.items():
-            registers = str(binary.registers.get(entry["entry_point"], "-"))
+            registers = str(binary.registers[entry["entry_point"]] if binary.registers else "-")
             if (wide := entry.get("wide")) and binary.registers:
                 registers += f" ({binary.registers[wide['entry_point']]} wide)"
             rows.append([name, job.target, binary.arch or "-", registers])

@@ -59,7 +59,7 @@ def emit(
                 return console.FAILED
         elif translation.may_replace(output / f"{bundle.stem}.json"):
             _write(_contents(output, bundle, hosts))
-        return console.FAILED if translation.refused else 0
+        return console.FAILED if translation.failed else 0
 
     if watch:
         _watch(selection, once)

@@ -79,7 +79,10 @@ def _grouped(name: str, build: Callable[..., object], parameters: Sequence[Decor
             built = build(**{key: given.pop(key) for key in wanted if key in given})
             return command(**given, **{name: built})
 
-        return functools.reduce(lambda inner, parameter: parameter(inner), reversed(parameters), call)
+        decorated: Command = call
+        for parameter in reversed(parameters):
+            decorated = parameter(decorated)
+        return decorated
 
     return decorate
 

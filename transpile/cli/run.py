@@ -1,22 +1,27 @@
 """`transpile run`."""
 
+import ctypes
+import os
 import sys
 from pathlib import Path
 
 import click
 import numpy as np
 
-from transpile import arrays, binding, formats, interp
+from transpile import arrays, formats, interp
 from transpile.api.kernel import Kernel
+from transpile.backends import get_backend
 from transpile.cli import console, options
 from transpile.cli.selection import Selection
 from transpile.cli.values import Inputs
+from transpile.errors import Diagnostic, KernelError
 from transpile.ir import nodes
 from transpile.ir import types as t
 from transpile.ir.effects import accesses
 from transpile.launch import Launch
 from transpile.ops import numeric
 from transpile.targets import Options
+from transpile.toolchains import workers
 from transpile.values import AnyArray
 
 
@@ -57,7 +62,7 @@ def run(
     if debugging:
         _debug(kernel, launch, trace, stop_at_nan, max_steps)
     else:
-        Kernel(kernel).run(launch, backend, emission)
+        launch = _run(kernel, launch, backend, emission)
     params = [param for param in kernel.params if isinstance(param.type, t.Array)]
     if output:
         arrays.write_npz(output, {param.name: launch.values[param.name] for param in params})
@@ -77,16 +82,41 @@ def _only_kernel(selection: Selection) -> nodes.Kernel:
 
 def _launch(kernel: nodes.Kernel, inputs: Inputs) -> Launch:
     inputs.check_names([kernel])
-    if inputs.dim is None and kernel.rank:
+    if (dim := inputs.dim_for(kernel)) is None:
         raise click.UsageError(f"give the number of threads, as in --dim {','.join(['64'] * kernel.rank)}")
-    try:
-        dim = binding.check_dim(kernel, inputs.dim or 1)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--dim") from error
     given = inputs.read(kernel)
     if missing := [f"'{param.name}' ({param.type})" for param in kernel.params if param.name not in given]:
         raise click.UsageError(f"no value for {console.some(missing)}; give NAME=VALUE, or an entry in --inputs")
     return Launch(dim, given)
+
+
+def _run(kernel: nodes.Kernel, launch: Launch, backend: str, emission: Options) -> Launch:
+    """Compiled code checks no index, so it runs in a child, where it can crash or be interrupted."""
+    if not get_backend(backend).runs_in_process:
+        Kernel(kernel).run(launch, backend, emission)
+        return launch
+    try:
+        with workers.Pool(echo=lambda line: click.echo(line, nl=False)) as pool:
+            return pool.call(_run_in_child, kernel, launch, backend, emission)
+    except workers.Crashed as crash:
+        raise crashed(kernel, backend, crash) from crash
+
+
+def crashed(kernel: nodes.Kernel, backend: str, crash: workers.Crashed) -> KernelError:
+    help = "an index may be out of bounds; `run -b interp` finds the thread and the line"
+    return KernelError(Diagnostic(kernel.span, f"the process that ran `{kernel.name}` on {backend} {crash}", help))
+
+
+def _run_in_child(kernel: nodes.Kernel, launch: Launch, backend: str, emission: Options) -> Launch:
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)  # What a driver mutters is not the kernel's output.
+    launch = launch.copy()
+    try:
+        Kernel(kernel).run(launch, backend, emission)
+    finally:
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)  # A GPU's driver prints through C's buffers.
+    return launch
 
 
 def _debug(

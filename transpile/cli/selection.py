@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -13,12 +13,12 @@ import click
 
 import transpile
 from transpile.cli import console
-from transpile.errors import CompileError, Diagnostic, Span
+from transpile.errors import CompileError, Diagnostic, SourceFile, Span, refuse
 from transpile.ir.nodes import Kernel
 from transpile.targets import Options, get_target
 
 if TYPE_CHECKING:
-    from transpile.api import Module
+    from transpile.api.module import Module
 
 Result = TypeVar("Result")
 
@@ -55,7 +55,7 @@ class Selection:
     def kernel_names(self) -> list[str]:
         known = self.module.names
         for name in self.names:
-            if name not in self.module:
+            if not self._has(name):
                 choices = f"it has {console.some(known)}" if known else "it has no kernels"
                 raise click.UsageError(f"{self.path} has no kernel named {name!r}; {choices}")
         return list(self.names or known)
@@ -66,7 +66,16 @@ class Selection:
 
     def narrowed(self) -> Selection:
         """Without the names that this file lacks."""
-        return replace(self, names=tuple(name for name in self.names if name in self.module))
+        return replace(self, names=tuple(name for name in self.names if self._has(name)))
+
+    def _has(self, name: str) -> bool:
+        """A name need not be a declared one: it can also call a factory, or give a generic kernel's types."""
+        try:
+            return name in self.module or self.module[name] is not None
+        except KeyError:
+            return False
+        except CompileError:
+            return True
 
     def arguments(self) -> list[str]:
         """The command-line arguments that read this file again in the same way."""
@@ -74,11 +83,23 @@ class Selection:
         return [self.path, *defines, *(word for folder in self.include for word in ("-I", folder))]
 
     def kernels(self, grad: bool = False) -> tuple[list[Kernel], int]:
-        """The kernels that type-check, and how many do not. It prints why not."""
+        """The kernels that type-check, and the number of errors, which it prints."""
         verdicts = list(self.verdicts((), Options(), gradients=() if grad else None))
-        report(verdicts)
         kernels = [verdict.kernel for verdict in verdicts if verdict.kernel]
-        return kernels, len(verdicts) - len(kernels)
+        return kernels, self.report(verdicts)
+
+    def report(self, verdicts: Sequence[Verdict]) -> int:
+        """Prints what is wrong with the file and with these kernels, and returns the number of errors."""
+        for text in self.messages(verdicts):
+            console.note(text)
+        for name in self.module.unused_defines:
+            console.note(f"warning: -D {name} had no effect on {self.path}")
+        return len(self.module.errors) + sum(verdict.failed for verdict in verdicts)
+
+    def messages(self, verdicts: Sequence[Verdict]) -> list[str]:
+        """Each diagnostic once, though several kernels may call the helper that it is about."""
+        diagnostics = [*self.module.errors, *(found for verdict in verdicts for found in verdict.diagnostics)]
+        return list(dict.fromkeys(map(str, diagnostics)))
 
     def verdicts(
         self, targets: Sequence[str], options: Options, strict: bool = False, gradients: Sequence[str] | None = None
@@ -87,18 +108,21 @@ class Selection:
 
         A refusal by only some of the targets is a warning, unless `strict`.
         """
-        for name in self.kernel_names():
-            span = self.module.declarations[name]
+        names = dict.fromkeys(self.kernel_names())
+        for name in names:
+            span = self.module.declarations.get(name) or Span(SourceFile(self.path, ()), 1)
             verdict = _judge(name, span, lambda: self.module[name].ir, targets, options, strict)  # noqa: B023
             yield verdict
             if gradients is not None and verdict.kernel:
-                make = functools.partial(_adjoint, verdict.kernel, gradients, options)
-                yield _judge(f"{name}_grad", span, make, verdict.targets, options, strict)
+                make = functools.partial(_adjoint, verdict.kernel, gradients, options, names)
+                yield _judge(f"{verdict.name}_grad", verdict.span, make, verdict.targets, options, strict)
 
 
-def _adjoint(kernel: Kernel, wanted: Sequence[str], options: Options) -> Kernel:
+def _adjoint(kernel: Kernel, wanted: Sequence[str], options: Options, taken: Container[str]) -> Kernel:
     from transpile.autodiff import adjoint
 
+    if (name := f"{kernel.name}_grad") in taken:
+        raise refuse(kernel.span, f"its gradient would be named `{name}`, as another kernel is", "rename one of them")
     names = {name for name, _ in kernel.signature} | {param.name for param in kernel.params}
     try:
         return adjoint(kernel, [name for name in wanted if name in names] if wanted else None, options.aliases)
@@ -119,7 +143,7 @@ def _judge(
     for refusal in refusals.values():
         tolerated = taken and not strict and refusal.reason != console.INTERNAL
         diagnostics.append(refusal._replace(severity="warning") if tolerated else refusal)
-    return Verdict(name, span, kernel, taken, tuple(dict.fromkeys(diagnostics)), refusals)
+    return Verdict(kernel.name, kernel.span, kernel, taken, tuple(dict.fromkeys(diagnostics)), refusals)
 
 
 def _attempt(span: Span, step: Callable[[], Result]) -> Result | Diagnostic:
@@ -133,12 +157,6 @@ def _attempt(span: Span, step: Callable[[], Result]) -> Result | Diagnostic:
     except Exception as error:
         message, help = console.internal_error(error)
         return Diagnostic(span, message, help, reason=console.INTERNAL)
-
-
-def report(verdicts: Sequence[Verdict]) -> None:
-    """Prints each diagnostic once, though several kernels may call the helper that it is about."""
-    for text in dict.fromkeys(str(diagnostic) for verdict in verdicts for diagnostic in verdict.diagnostics):
-        console.note(text)
 
 
 def kernel_files(paths: Sequence[str]) -> list[str]:

@@ -7,30 +7,30 @@ from pathlib import Path
 import click
 
 from transpile.cli import console
-from transpile.cli.selection import Selection, report
+from transpile.cli.selection import Selection
 from transpile.hosts import Bundle
 from transpile.ir.nodes import Kernel
 from transpile.targets import Options, get_target, manifest
 
 
 class Translation:
-    """Sorts kernels by the targets that take them, and prints the diagnostics. `refused` names those with errors."""
+    """Sorts kernels by the targets that take them, and prints the diagnostics."""
 
     def __init__(
         self, selection: Selection, targets: Sequence[str], strict: bool, options: Options, wrt: Sequence[str] | None
     ) -> None:
         targets = list(dict.fromkeys(targets))
         verdicts = list(selection.verdicts(targets, options, strict, wrt))
-        report(verdicts)
+        self.failed = selection.report(verdicts) > 0
         self.stem = Path(selection.path).stem
         self.options = options
-        self.refused = {verdict.name for verdict in verdicts if verdict.failed}
+        self._sound = {verdict.name for verdict in verdicts if not verdict.failed}
         self.kernels = [verdict.kernel for verdict in verdicts if verdict.kernel and verdict.targets]
         taken = {target: [v.kernel for v in verdicts if v.kernel and target in v.targets] for target in targets}
         self.by_target = {target: kernels for target, kernels in taken.items() if kernels}
-        if not verdicts:
+        if not verdicts and not self.failed:
             console.note(f"error: {selection.path} has no kernels\nhelp: decorate a function with @wp.kernel")
-        if self.kernels and not self.refused:
+        if self.kernels and not self.failed:
             _check_parameters(self.kernels, options, wrt or ())
 
     def bundle(self) -> Bundle:
@@ -40,13 +40,15 @@ class Translation:
 
     def may_replace(self, old_manifest: Path) -> bool:
         """A refused kernel does not keep the others from being written, unless earlier output would lose it."""
+        if not self.failed:
+            return True
         try:
-            lost = [name for name in json.loads(old_manifest.read_bytes())["kernels"] if name in self.refused]
+            lost = [name for name in json.loads(old_manifest.read_bytes())["kernels"] if name not in self._sound]
         except (OSError, ValueError, KeyError, TypeError):
             return True
         if lost:
-            console.note(f"error: {old_manifest.parent} is left as it was: it holds {console.some(lost)}, now refused")
-            console.note("help: fix that, or name the other kernels with -k")
+            console.note(f"error: {old_manifest.parent} is left as it was, since it would lose {console.some(lost)}")
+            console.note("help: fix the errors, or name the other kernels with -k")
         return not lost
 
 

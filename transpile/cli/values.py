@@ -14,7 +14,7 @@ from typing import Any
 import click
 import numpy as np
 
-from transpile import arrays, values
+from transpile import arrays, binding, values
 from transpile.cli import console, generators
 from transpile.ir import types as t
 from transpile.ir.layout import storage_dtype
@@ -56,6 +56,13 @@ class Inputs:
                 where = "" if isinstance(value, str) else f", an entry of {self.file}"
                 choices = console.some(list(dict.fromkeys(param.name for param in params))) or "none"
                 raise click.UsageError(f"there is no parameter {name!r}{where}; the parameters are {choices}")
+
+    def dim_for(self, kernel: Kernel) -> tuple[int, ...] | None:
+        """`dim` as a `Launch` has it. A kernel that never asks for `tid()` needs none."""
+        try:
+            return None if self.dim is None and kernel.rank else binding.check_dim(kernel, self.dim or 1)
+        except ValueError as error:
+            raise click.BadParameter(str(error), param_hint="--dim") from error
 
     def read(self, kernel: Kernel) -> dict[str, AnyArray]:
         """Values like a `Launch`'s, for those of the kernel's parameters that are given."""

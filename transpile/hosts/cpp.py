@@ -34,7 +34,7 @@ class CppHost(Host):
             sections=[list(dict.fromkeys(versions)) for versions in zip(*by_target.values(), strict=True)],
             limits=bundle.manifest["limits"],
         )
-        return {f"{bundle.stem}.h": header}
+        return {f"{bundle.stem}.hpp": header}
 
 
 def _sections(bundle: Bundle, name: str) -> list[str]:
@@ -44,20 +44,14 @@ def _sections(bundle: Bundle, name: str) -> list[str]:
     (source,) = bundle.sources[name]
     kernels = [kernel for kernel in bundle.kernels if kernel.name in source.entries]
     declarations = target.declarations(kernels, bundle.stem, bundle.options)
-    entries = list(source.entries.values())
-    namespace = entries[0]["namespace"]
+    namespace = next(iter(source.entries.values()))["namespace"]
     scope = Namer(set(re.findall(r"\w+", source.text)))
     launchers = [
         _launcher(bundle.manifest["kernels"][kernel], entry, scope) for kernel, entry in source.entries.items()
     ]
     split = declarations.rindex(f"\nnamespace {namespace} {{")
-    status = next((entry["status"]["variable"] for entry in entries if entry["status"]), None)
     body = templating.render(
-        "host/cpp/launchers.j2",
-        namespace=namespace,
-        limits=bundle.manifest["limits"],
-        status=status,
-        launchers=launchers,
+        "host/cpp/launchers.j2", namespace=namespace, limits=bundle.manifest["limits"], launchers=launchers
     )
     return [declarations[:split].strip(), declarations[split:].strip(), body.strip()]
 
@@ -89,7 +83,9 @@ def _launcher(kernel: Mapping[str, Any], entry: Entry, scope: Namer) -> dict[str
         ],
         "same": [(parameters[later].name, parameters[first].name) for later, first in kernel["same_as"].items()],
         "aligned": [f"{parameters[name].name}.data" for name in entry["wide"]["aligned"]] if entry["wide"] else [],
-        "failures": [(c["code"], text.string_literal("{file}:{line}:{column}: {message}".format(**c))) for c in checks],
+        "failures": [
+            (c["code"], text.string_literal("{file}:{line}:{column}: {message} failed".format(**c))) for c in checks
+        ],
     }
 
 

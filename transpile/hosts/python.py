@@ -14,6 +14,12 @@ Json = Mapping[str, Any]
 # What a launcher needs of a kernel's description, and of its entry for a target.
 _KERNEL_KEYS = ("rank", "block_dim", "same_as")
 _ENTRY_KEYS = ("entry_point", "threads", "block", "wide", "status")
+# The global names that the module's own code uses. A kernel called `max` must not hide the builtin.
+_NEEDED = (
+    *("cupy", "functools", "math", "numpy", "operator"),
+    *("all", "any", "int", "isinstance", "len", "map", "max", "min", "object", "tuple", "zip"),
+    *("AssertionError", "RuntimeError", "TypeError", "ValueError"),
+)
 
 
 class PythonHost(Host):
@@ -25,9 +31,7 @@ class PythonHost(Host):
         every = bundle.manifest["kernels"].items()
         kernels = {name: kernel for name, kernel in every if any(target in kernel["targets"] for target in sources)}
         runtime = templating.render("host/python/runtime.j2", limits=bundle.manifest["limits"])
-        # A kernel called `max` must not hide the builtin from the code that launches it.
-        called = re.findall(r"(?<![\w.\"'])([A-Za-z]\w*)[(.]", runtime)
-        scope = Namer({*keyword.kwlist, *called, "int", "tuple", "list", "reversed"})
+        scope = Namer({*keyword.kwlist, *_NEEDED})
         functions = [_function(name, kernel, scope) for name, kernel in kernels.items()]
         types = _Dtypes(scope)
         tables = {name: _table(kernel, sources, types) for name, kernel in kernels.items()}

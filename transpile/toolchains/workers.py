@@ -15,6 +15,7 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, TypeVar
@@ -26,8 +27,9 @@ Result = TypeVar("Result")
 
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from transpile.toolchains.workers import _serve; _serve()"
 _LENGTH_SIZE = 8
-# Seconds that a worker gets to stop its own children.
-_GRACE = 2
+# Seconds that a worker gives its call to remove scratch files, and that we give a worker to end.
+_UNWINDING = 0.5
+_GRACE = 5
 
 
 class Crashed(ChildProcessError):
@@ -41,10 +43,12 @@ class Crashed(ChildProcessError):
 class Pool:
     """Workers that start when needed, and are kept for the next call. Any thread may use it.
 
-    Functions are sent by name, so they must be at the top level of a module. What they print is dropped.
+    Functions are sent by name, so they must be at the top level of a module. What they print is dropped,
+    unless there is an `echo` to take it, line by line; it has had every line once the pool is closed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, echo: Callable[[bytes], object] | None = None) -> None:
+        self._echo = echo
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._lock = threading.Lock()
@@ -55,7 +59,7 @@ class Pool:
         request = pickle.dumps((function, args))
         with self._lock:
             self._idle = [worker for worker in self._idle if worker.usable]
-            worker = self._idle.pop() if self._idle else _Worker()
+            worker = self._idle.pop() if self._idle else _Worker(self._echo)
             self._busy.add(worker)
         try:
             reply = worker.ask(request, timeout)
@@ -78,6 +82,8 @@ class Pool:
     def close(self) -> None:
         with self._lock:
             workers, self._idle = [*self._idle, *self._busy], []
+        for worker in workers:
+            worker.dismiss()
         for worker in workers:
             worker.close()
 
@@ -123,8 +129,9 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item], jobs: 
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, echo: Callable[[bytes], object] | None) -> None:
         self._parent = os.getpid()
+        self._echo = echo
         self._child = process.start([sys.executable, "-c", _BOOT, *map(str, sys.path)])
         assert self._child.stdin and self._child.stdout and self._child.stderr
         self._requests = self._child.stdin
@@ -152,16 +159,22 @@ class _Worker:
             raise Crashed(process.describe_exit(status), b"".join(self._output).decode(errors="replace").strip())
         return reply
 
-    def close(self) -> None:
+    def dismiss(self) -> None:
         with contextlib.suppress(OSError):
             self._requests.close()
+
+    def close(self) -> None:
+        self.dismiss()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.wait(_GRACE)
         process.stop(self._child)
+        self._listener.join(None if self._echo else 0)
 
     def _listen(self, stream: IO[bytes]) -> None:
         with stream:
-            self._output.extend(stream)
+            for line in stream:
+                with contextlib.suppress(OSError):
+                    (self._echo or self._output.append)(line)
 
 
 def _in_background(function: Callable[..., object], *args: object) -> threading.Thread:
@@ -195,9 +208,11 @@ def _serve() -> None:
         # The pipe closes when the parent is done with us, or dies, even while a call is stuck in native code.
         _receive(inbox, requests)
         process.stop_all()
-        os._exit(0)
+        time.sleep(_UNWINDING)
+        process.stop_all()
+        os._exit(1)
 
-    listener = _in_background(listen)
+    _in_background(listen)
     for request in iter(requests.get, None):
         try:
             function, args = pickle.loads(request)
@@ -205,5 +220,5 @@ def _serve() -> None:
         except Exception as error:
             error.add_note("In a worker process:\n" + "".join(traceback.format_tb(error.__traceback__)))
             reply = pickle.dumps((False, error))
+        sys.stdout.flush()
         _send(replies, reply)
-    listener.join()

@@ -1,0 +1,86 @@
+"""Runs the code and the commands on each page of the manual, in order, in a scratch folder with the samples.
+
+- A block whose first line is a comment with a file name is saved as that file. One with kernels must pass `check`.
+- Any other `python` block is executed.
+- In a `console` block, each `$ transpile ...` is run. It must exit with 0, or as a last `# exit N` says, and print
+  the lines that follow it, where `...` stands for anything.
+- `<!-- not run: why -->` on the line before a block skips it.
+"""
+
+import re
+import shlex
+import shutil
+import sys
+
+import pytest
+from click.testing import CliRunner
+from support import CPU_BACKENDS, GPU_BACKENDS, ROOT, SAMPLES, need_backend, need_compiler
+
+from transpile.cli import main
+
+PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL | re.ASCII)
+FILE_NAME = re.compile(r"(?:#|//|<!--) ([\w./-]+\.\w+)(?: -->)?\n")
+
+
+def blocks(page):
+    text = page.read_text(encoding="utf-8")
+    return [(found[2], found[3]) for found in BLOCK.finditer(text) if not found[1]]
+
+
+def transpile(arguments, status=0):
+    result = CliRunner().invoke(main, arguments, prog_name="transpile")
+    assert result.exit_code == status, f"transpile {shlex.join(arguments)}\n{result.output}"
+    return result.output
+
+
+def run_console(text):
+    for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+        program, *arguments = shlex.split(command.replace("\\\n", " "), comments=True)
+        if program == "transpile":
+            status = re.search(r"# exit (\d+)$", command)
+            output = " ".join(transpile(arguments, int(status[1]) if status else 0).split())
+            for line in shown.splitlines():
+                pattern = ".*".join(re.escape(part.strip()) for part in " ".join(line.split()).split("..."))
+                assert re.search(pattern, output), f"`{command}` does not print {line!r}:\n{output}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_work(page, tmp_path, monkeypatch):
+    for name in CPU_BACKENDS:
+        need_backend(name)
+    for name in GPU_BACKENDS:
+        need_compiler(name)
+    shutil.copytree(SAMPLES, tmp_path / "samples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for language, text in blocks(page):
+        if named := FILE_NAME.match(text):
+            (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / named[1]).write_text(text, encoding="utf-8")
+            if language == "python":
+                transpile(["check", named[1]])
+        elif language == "python":
+            exec(compile(text, page.name, "exec"), namespace)
+        elif language == "console":
+            run_console(text)
+    for name, module in list(sys.modules.items()):
+        if str(tmp_path) in str(vars(module).get("__file__")):
+            del sys.modules[name]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
+    for target in re.findall(r"\]\((?!\w+:)([^)#]+)", prose):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_reference_has_every_option():
+    page = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
+    for name in main.list_commands(None):
+        assert f"transpile {name}" in page
+        for parameter in main.get_command(None, name).params:
+            spellings = [option for option in parameter.opts if option[0] == "-"]
+            assert not spellings or any(re.search(rf"{option}\b", page) for option in spellings), (name, spellings)

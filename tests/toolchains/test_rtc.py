@@ -1,0 +1,82 @@
+import os
+import tempfile
+
+import pytest
+from support import need_compiler
+
+from transpile.toolchains import Missing, hiprtc, nvrtc, rtc
+
+SOURCE = """
+extern "C" __global__ void light(float* x) { x[threadIdx.x] = 1; }
+extern "C" __global__ void heavy(float* x) {
+    float held[24];
+    _Pragma("unroll") for (int k = 0; k < 24; k++) held[k] = x[threadIdx.x + 100 * k];
+    __syncthreads();
+    _Pragma("unroll") for (int k = 0; k < 24; k++) x[threadIdx.x + 77 * k] = held[k];
+}
+"""
+
+
+@pytest.fixture(params=["cuda", "hip"])
+def compiler(request):
+    need_compiler(request.param)
+    return (nvrtc if request.param == "cuda" else hiprtc).find()
+
+
+def test_machine_code_and_registers_need_no_device_and_are_cached(compiler, monkeypatch):
+    compiled = compiler.compile(SOURCE)
+    assert compiled.data.startswith(b"\x7fELF")
+    assert compiled.registers["light"] < 16 and 24 <= compiled.registers["heavy"] < 100
+    monkeypatch.setattr(rtc, "in_worker", None)
+    assert compiler.compile(SOURCE) == compiled
+
+
+def test_flags_and_architecture_are_part_of_the_key(compiler):
+    source = 'extern "C" __global__ void k(int* x) { *x = VALUE; }'
+    other = "sm_80" if compiler.prefix == "nvrtc" else "gfx1100"
+    variants = [(None, "-DVALUE=1"), (None, "-DVALUE=2"), (other, "-DVALUE=1")]
+    assert len({compiler.compile(source, arch, [flag]).data for arch, flag in variants}) == 3
+
+
+def test_an_error_has_its_line(compiler):
+    with pytest.raises(rtc.Rejected, match="nowhere") as caught:
+        compiler.compile('\n\nextern "C" __global__ void k() { nowhere = 1; }')
+    assert caught.value.line == 3
+
+
+def test_an_unknown_architecture_is_an_error_and_leaves_no_files(compiler, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    arch = "sm_999" if compiler.prefix == "nvrtc" else "gfx9999"
+    with pytest.raises(rtc.UnknownArchitecture, match=arch):
+        compiler.compile(SOURCE, arch)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_crash_of_the_compiler_is_a_rejection_and_is_not_remembered(monkeypatch):
+    need_compiler("cuda")
+    compiler, source, call = nvrtc.find(), f"// {os.urandom(8).hex()}\n{SOURCE}", rtc.in_worker
+    with monkeypatch.context() as patch:
+        patch.setattr(rtc, "in_worker", lambda *args: call(os.abort))
+        with pytest.raises(rtc.Rejected, match=r"NVRTC (was killed|exited)"):
+            compiler.compile(source)
+    assert compiler.compile(source).registers
+
+
+def test_the_machines_rocm_comes_first_unless_it_is_broken(tmp_path, monkeypatch):
+    need_compiler("hip")
+    library = tmp_path / "lib" / "libhiprtc.so.7"
+    library.parent.mkdir()
+    library.symlink_to(hiprtc.find().library)
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path))
+    assert hiprtc.find.__wrapped__().library == str(library)
+    library.unlink()
+    broken = library.with_suffix(".8")
+    broken.write_text("not a library")
+    assert hiprtc.find.__wrapped__().library != str(broken)
+
+
+def test_a_missing_compiler_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRANSPILE_TOOLCHAINS", str(tmp_path))
+    monkeypatch.setattr(hiprtc, "system_libraries", list)
+    with pytest.raises(Missing, match=r"transpile setup|install ROCm"):
+        hiprtc.find.__wrapped__()

@@ -1,0 +1,160 @@
+"""`transpile bench`."""
+
+import json
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+import numpy as np
+
+import transpile
+from transpile import verify
+from transpile.api.kernel import Kernel
+from transpile.backends import backend_names
+from transpile.cli import console, options
+from transpile.cli.doctor import backend_status, describe_device
+from transpile.cli.run import crashed
+from transpile.cli.selection import Selection
+from transpile.cli.values import Inputs
+from transpile.errors import BackendUnavailable, CompileError, Diagnostic, KernelError
+from transpile.ir import nodes
+from transpile.ir.effects import accesses
+from transpile.launch import Launch
+from transpile.paths import data_folder
+from transpile.targets import Options
+from transpile.toolchains import workers
+
+# Sizes for generated launches. The interpreter must be able to check one, so a costly kernel gets a smaller one.
+_THREADS = (1 << 20, 1 << 15, 1 << 10)
+_WARM_UP_SECONDS, _TIMED_SECONDS = 0.05, 0.25
+_FEWEST_REPEATS, _MOST_REPEATS = 5, 200
+
+
+@click.command()
+@options.selection
+@click.option(
+    "-b", "--backend", "named", multiple=True, type=options.BACKEND, help="By default, all that can run here."
+)
+@options.inputs
+@options.emission
+@click.option(
+    "--repeats", type=click.IntRange(1, 100_000), metavar="N", help="Timed launches; by default 0.25 s of them."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+def bench(
+    selection: Selection, named: Sequence[str], inputs: Inputs, emission: Options, repeats: int | None, as_json: bool
+) -> None:
+    """Time kernels, and compare their bandwidth with a copy's.
+
+    What you do not give is generated, for about a million threads. GB/s counts each array once if it is read, and once
+    if it is written. It times and does not verify.
+    """
+    devices = _devices(named)
+    kernels, refused = selection.kernels()
+    if kernels:
+        inputs.check_names(kernels)
+    rows, failures = [], refused
+    # In a worker, since compiled code does not check the user's inputs, and may crash on them.
+    with workers.Pool() as pool, console.progress(len(kernels) * len(devices), "timing") as advance:
+        for kernel in kernels:
+            launch = _launch(kernel, inputs)
+            failures += launch is None
+            for backend in devices:
+                try:
+                    if launch is not None:
+                        times = pool.call(_measure, kernel, launch, backend, emission, repeats)
+                        rows.append(_row(kernel, launch, *times) | {"backend": backend, "device": devices[backend]})
+                except CompileError as error:
+                    console.note(error.diagnostic._replace(severity="error" if named else "warning"))
+                    failures += bool(named)
+                except (KernelError, workers.Crashed) as error:
+                    console.note(error if isinstance(error, KernelError) else crashed(kernel, backend, error))
+                    failures += 1
+                advance()
+    if as_json:
+        console.result(json.dumps({"results": rows}, indent=1))
+    elif rows:
+        console.table(list(_table(rows)))
+    elif not failures:
+        console.note("error: there is nothing to time")
+    raise SystemExit(console.FAILED if failures or not rows else 0)
+
+
+def _devices(named: Sequence[str]) -> dict[str, str]:
+    """The description of each backend's device."""
+    statuses = {name: backend_status(name) for name in named or backend_names() if named or name != "interp"}
+    for name, status in statuses.items():
+        if named and not status.device:
+            raise BackendUnavailable(f"{name}: {status.problem}" + (f"\nhelp: {status.fix}" if status.fix else ""))
+    devices = {name: describe_device(status) for name, status in statuses.items() if status.device}
+    return devices or {"interp": describe_device(backend_status("interp"))}
+
+
+def _launch(kernel: nodes.Kernel, inputs: Inputs) -> Launch | None:
+    """None, once it has said why, if no valid inputs are found."""
+    dim, given = inputs.dim_for(kernel), inputs.read(kernel)
+    if dim and not all(dim):
+        raise click.BadParameter("there must be at least one thread to time", param_hint="--dim")
+    if dim and len(given) == len(kernel.params):
+        return Launch(dim, given)
+    for threads in _THREADS[:1] if dim else _THREADS:
+        found = verify.find_launch(kernel, verify.Given(dim, given), inputs.seed, threads)
+        if not isinstance(found, Diagnostic):
+            return found
+    console.note(found._replace(severity="error", help="give --dim and every parameter, to time it as it is"))
+    return None
+
+
+def _traffic(kernel: nodes.Kernel, launch: Launch) -> int:
+    used = accesses(kernel)
+    passes = (used.loaded | used.atomic, used.written)
+    return sum(launch.values[param.name].nbytes for arrays in passes for param in kernel.params if param in arrays)
+
+
+def _measure(
+    kernel: nodes.Kernel, launch: Launch, backend: str, emission: Options, repeats: int | None
+) -> tuple[list[float], list[float]]:
+    """Seconds for the kernel, and for a copy with as much traffic, which fits the same caches."""
+    words = max(1, _traffic(kernel, launch) // 8)
+    copy = transpile.load(data_folder("templates") / "bench" / "copy.py")["copy"].ir
+    copying = Launch((words,), {param.name: np.ones(words, np.uint32) for param in copy.params})
+    return _time(kernel, launch.copy(), backend, emission, repeats), _time(copy, copying, backend, Options(), repeats)
+
+
+def _time(kernel: nodes.Kernel, launch: Launch, backend: str, emission: Options, repeats: int | None) -> list[float]:
+    program = Kernel(kernel).program(backend, emission._replace(aliases=launch.aliases))
+    # A driver may compile at the first launch, so the second says what one costs.
+    once = max(program.time(kernel, launch, 2)[-1], 1e-7)
+    warm_up = min(int(_WARM_UP_SECONDS / once), _MOST_REPEATS)
+    repeats = repeats or min(max(int(_TIMED_SECONDS / once), _FEWEST_REPEATS), _MOST_REPEATS)
+    return program.time(kernel, launch, warm_up + repeats)[warm_up:]
+
+
+def _row(kernel: nodes.Kernel, launch: Launch, seconds: list[float], copy_seconds: list[float]) -> dict[str, Any]:
+    traffic = _traffic(kernel, launch)
+    median, copy = (max(statistics.median(times), 1e-9) for times in (seconds, copy_seconds))
+    return {
+        "kernel": kernel.name,
+        "dim": list(launch.dim),
+        "repeats": len(seconds),
+        "median_seconds": median,
+        "best_seconds": min(seconds),
+        "bytes": traffic,
+        "gb_per_second": traffic / median / 1e9,
+        "copy_gb_per_second": traffic / copy / 1e9,
+        "share_of_copy": copy / median,
+    }
+
+
+def _table(rows: Sequence[dict[str, Any]]) -> Iterator[list[str]]:
+    yield ["kernel", "backend", "dim", "median", "best", "GB/s", "of copy", "device"]
+    for row in rows:
+        times = [_duration(row["median_seconds"]), _duration(row["best_seconds"])]
+        rates = [f"{row['gb_per_second']:,.2f}", f"{row['share_of_copy']:.0%}"]
+        yield [row["kernel"], row["backend"], ",".join(map(str, row["dim"])), *times, *rates, row["device"]]
+
+
+def _duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
+    return f"{seconds * scale:.2f} {unit}"
