@@ -81,6 +81,11 @@ def small_powers(x: tp.array[float], out: tp.array2d[float]):
     out[3, i] = v**3.0
 
 @tp.kernel
+def from_unsigned(x: tp.array[tp.uint32], out: tp.array[float]):
+    out[0] = float(x[0])
+    out[1] = float(x[0] >> 8)
+
+@tp.kernel
 def wide_matrix(m: tp.array[tp.types.matrix((2, 3), tp.int64)], row: int, column: int):
     copy = m[0]
     copy[row, column] = copy[column - 1, row] * 3
@@ -142,6 +147,12 @@ def test_small_powers_are_products(batch, backend):
     batch.launch("small_powers", 4, x, out, backend=backend)
     np.testing.assert_array_equal(out, [x, x * x, x * x, x * x * x])
     assert "pow(" not in batch.module["small_powers"].source("wgsl")
+
+
+def test_a_large_unsigned_integer_is_not_left_to_the_driver(batch):
+    """SwiftShader rounds 4294967167 twice, to 2^32. The tests of conversions show that only when they run there."""
+    source = batch.module["from_unsigned"].source("wgsl")
+    assert "tp_from_u32(x[0])" in source and "f32(x[0] >> 8u)" in source
 
 
 def test_a_matrix_of_64_bit_integers_is_indexed_at_run_time(batch, backend):

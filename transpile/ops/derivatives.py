@@ -33,6 +33,13 @@ def copysign(g: Term, y: Term, x: Term, sign: Term) -> tuple[Term, None]:
     return g * (apply("copysign", 1, x) * apply("copysign", 1, sign)), None
 
 
+def quotient(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
+    """With one division, except in 16 bits, where a reciprocal can overflow and costs precision."""
+    if b.type.bits == 16:
+        return g / b, -(g / b * y)
+    return g * (1 / b), -(g * (1 / b) * (a * (1 / b)))
+
+
 def power(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
     # Unguarded, both are zero times infinity at a zero base.
     return (

@@ -98,7 +98,7 @@ _TABLE = (
               rule=lambda g, y, a, b: (g * b, g * a), rounds=True),
     _operator("div", "/", NUMBERS, "The quotient; of integers, rounded toward zero", lambda xp, a, b: xp.divide(a, b),
               integer_meaning=lambda xp, a, b: (a - xp.fmod(a, b)) // b,
-              rule=lambda g, y, a, b: (g / b, -(g / b * y)), rounds=True,
+              rule=d.quotient, rounds=True,
               fast_c="__fdividef", wgsl_accuracy=Accuracy(3), domain=POSITIVE),
     Primitive("floordiv", AB, NUMBERS, "The quotient, rounded down", lambda xp, a, b: xp.floor(xp.divide(a, b)),
               integer_meaning=lambda xp, a, b: a // b, wgsl="tp_floordiv", rounds=True,

@@ -34,7 +34,7 @@ def _decode(
     step = tp.cast((128 - bias - fraction_bits) << 23, tp.float32)
     size = code & (sign_bit - 1)
     normal = (size << (23 - fraction_bits)) + ((127 - bias) << 23)
-    bits = tp.where(size < 1 << fraction_bits, tp.cast(float(size) * step, tp.uint32), normal)
+    bits = tp.where(size < 1 << fraction_bits, tp.cast(float(int(size)) * step, tp.uint32), normal)
     if top < sign_bit - 1:
         bits = tp.where(size > top, bits | 0x7F800000, bits)
     if nan == sign_bit:

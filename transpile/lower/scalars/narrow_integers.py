@@ -41,7 +41,7 @@ class EmulateNarrowIntegers(Retype):
     def _convert(self, op: n.Op) -> n.Expr:
         source, x = source_type(op), self.expr(op.args[0])
         if op.type not in _CARRIERS:
-            return convert(x, op.type)
+            return convert(convert(x, t.INT32) if op.type.is_float else x, op.type)
         low, high = op.type.limits
         if source.is_float:
             return convert(make("min", make("max", convert(x, t.INT32), low), high), _CARRIERS[op.type])

@@ -88,8 +88,19 @@ class _Spell(Pass):
         if source is t.FLOAT32 and result is t.BOOL:
             # By its bits, since a comparison may flush a subnormal.
             return self.expr(make("ne", make("shl", bitcast(x, t.UINT32), 1), 0))
+        if source is t.UINT32 and result is t.FLOAT32 and not _lacks_top_bit(x):
+            return self._native("tp_from_u32", result, x)
         saturates = source.is_float and result.is_integer and not self.settings.fast_math
         return self._native(f"tp_to_{name}" if saturates else name, result, x)
+
+
+def _lacks_top_bit(x: n.Expr) -> bool:
+    match x:
+        case n.Op("shr", (_, n.Const(count))):
+            return count % 32 > 0
+        case n.Op("bit_and", (_, n.Const(mask))):
+            return mask < 2**31
+    return False
 
 
 def _has_literal(value: float) -> bool:
