@@ -42,11 +42,14 @@ _SINGLE, _SMALL, _MEDIUM, _LARGE, _WHOLE = range(5)
 _BLOCKS = ((1, 1, 1), (3, 2, 2), (2, 3, 1), (5, 1, 2), (1, 2, 3))
 _GAPS = (1, 8, 64)
 _CAPS = (6, 4, 3, 2, 1)
-_MAX_SCALARS = 1 << 22
+# In all the arrays of a launch; and no more cases are sought once those found hold as many.
+_MAX_SCALARS = 1 << 21
 # Launches to try for the first case, and for each later one. One that meets the step budget counts as several.
 _FIRST_ATTEMPTS, _LATER_ATTEMPTS, _SLOW_ATTEMPT = 60, 14, 5
-# The step budget for generated inputs, as a share of the usual one.
-_BUDGET_SHARE = 50
+# The step budget starts two such factors below the usual one.
+_PATIENCE = 16
+# No more cases are sought after this many steps.
+_EFFORT = 500_000
 # A kernel that takes more steps than this gets no larger launches.
 _CHEAP_STEPS = 3000
 # Primitives that are defined on NaNs and infinities, on every target.
@@ -145,9 +148,10 @@ class _Search:
         # For some axes of the launch, the most threads that they may have.
         self.caps: dict[int, int] = {}
         self.first_size = _SMALL
+        self.effort = 0.0
         self.last_growth: Diagnostic | None = None
         self.growths: dict[n.Var, int] = defaultdict(int)
-        self.settings = interp.Settings(max_steps=interp.Settings().max_steps // _BUDGET_SHARE)
+        self.settings = interp.Settings(max_steps=interp.Settings().max_steps // _PATIENCE**2)
 
     def first(self) -> Case | None:
         for plan in _FIRST_PLANS:
@@ -167,6 +171,9 @@ class _Search:
         cheap = first.outcome.steps < _CHEAP_STEPS
         has_rules = not finite_only and not _SPECIAL_RULES.isdisjoint(self.usage.primitives)
         for plan in (*_LATER_PLANS, *(_CHEAP_PLANS if cheap else ()), *_EXTRA_PLANS):
+            held = sum(array.nbytes // 4 for case in cases for array in case.launch.values.values())
+            if len(cases) > 1 and (self.effort > _EFFORT or held > _MAX_SCALARS):
+                break
             missed = self.usage.lines.difference(*(case.outcome.reached for case in cases))
             if (plan in _EXTRA_PLANS and not missed) or (plan.style is Style.SPECIALS and not has_rules):
                 continue
@@ -198,6 +205,7 @@ class _Search:
                 if not self._repair(launch, [*_unsound(fault.earlier), fault.diagnostic], fault):
                     return None
                 continue
+            self.effort += case.outcome.steps
             overflows = [found for found in case.outcome.warnings if self._is_avoidable_overflow(found)]
             if faults := _unsound(case.outcome.warnings) or overflows:
                 if not self._repair(launch, faults):
@@ -306,10 +314,8 @@ class _Search:
                 self._convict(launch, faults)
             return self._tame(self.steering)
         suspects = (usage.indices_at_line(fault.span) if beyond else set()) or usage.at_line(fault.span)
-        if fault.reason == Finding.BUDGET and self.threads:
-            raise _Stop
         if fault.reason == Finding.BUDGET:
-            return self._tame(suspects) or self._wait_longer(launch, suspects)
+            return self._shorten(launch, faults, suspects)
         if suspects.isdisjoint(self.free):
             suspects |= usage.with_role(Role.CONDITION)
         sized = usage.measured | {self.arrays[beyond.array]} if beyond and beyond.array else usage.measured
@@ -322,13 +328,19 @@ class _Search:
         self.evidence.faults, self.evidence.culprit = faults, launch
         raise _Stop
 
-    def _wait_longer(self, launch: Launch, suspects: set[Node]) -> bool:
-        """Gives a loop that nothing shortens the whole budget, once."""
-        if self.evidence.cases or self.settings == interp.Settings():
+    def _shorten(self, launch: Launch, faults: list[Diagnostic], suspects: set[Node]) -> bool:
+        """For a loop past the budget. Unless our integers decide its length, it may be long and not endless."""
+        if self.threads:
+            raise _Stop
+        if self._tame(suspects.intersection(self.steering)):
+            return True
+        if self.evidence.cases:
             return False
-        self.settings = interp.Settings()
-        faults = judge_launch(self.kernel, launch).faults
-        if not faults or faults[-1].reason != Finding.BUDGET:
+        whole = interp.Settings().max_steps
+        if self.settings.max_steps >= whole // _PATIENCE and self._tame(suspects):
+            return True
+        if self.settings.max_steps < whole:
+            self.settings = interp.Settings(max_steps=min(self.settings.max_steps * _PATIENCE + 1, whole))
             return True
         if suspects.isdisjoint(self.steering):
             self._convict(launch, faults)
@@ -344,21 +356,17 @@ class _Search:
             return False
         # A loop finds the end of an array one index at a time, so leave room, unless the kernel would notice.
         length = error.length if measured and self.growths[array] == 1 else 2 * error.length
-        if not self._resize(array, error.axis, length):
-            return False
-        if not measured and len(self.shapes[array]) == 1 and len(self.growths) > 2:
-            for other, shape in self.shapes.items():
-                if len(shape) == 1 and other not in self.usage.measured:
-                    self._resize(other, 0, max(shape[0], min(length, 1 << 13)))
-        return True
-
-    def _resize(self, array: n.Var, axis: int, length: int) -> bool:
-        assert isinstance(array.type, Array)
-        shape = [length if at == axis else extent for at, extent in enumerate(self.shapes[array])]
+        shape = [length if axis == error.axis else extent for axis, extent in enumerate(self.shapes[array])]
         most = max(_MAX_SCALARS, min(32 * max(self.threads, math.prod(self.given.dim or ())), MAX_ARRAY_SCALARS))
-        if fits := math.prod(shape) * len(scalar_types(array.type.element)) <= most:
-            self.shapes[array] = shape
-        return fits
+        if _scalars(self.shapes | {array: shape}) > most:
+            return False
+        self.shapes[array] = shape
+        # Where several arrays were too short, the others probably are too.
+        flat = [other for other, size in self.shapes.items() if len(size) == 1 and other not in self.usage.measured]
+        longer = self.shapes | {other: [max(self.shapes[other][0], length)] for other in flat}
+        if array in flat and len(self.growths) > 2 and _scalars(longer) < most // 16:
+            self.shapes = longer
+        return True
 
     def _separate(self, launch: Launch, faults: list[Diagnostic]) -> bool:
         """Spreads out the integers that decide where the racing threads go."""
@@ -384,6 +392,10 @@ class _Search:
         for recipe in (self.recipes[param] for param in movable):
             recipe.gap = next(gap for gap in _GAPS if gap > recipe.gap)
         return bool(movable) or self._tame(counts or suspects)
+
+
+def _scalars(shapes: dict[n.Var, list[int]]) -> int:
+    return sum(math.prod(shape) * len(scalar_types(array_type(array).element)) for array, shape in shapes.items())
 
 
 def _holds_integers(param: n.Var) -> bool:
