@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from transpile.errors import Diagnostic, KernelError, Span
 from transpile.ir import nodes as n
-from transpile.ir.walk import functions, statements
+from transpile.ir.walk import routines, statements
 from transpile.targets import Entry
 
 Triple = tuple[int, int, int]
@@ -88,8 +88,8 @@ def failed_expectation(kernel: n.Kernel, entry: Entry, code: int) -> KernelError
     def is_there(span: Span) -> bool:
         return (span.file.name, span.line, span.column + 1) == (check["file"], check["line"], check["column"])
 
-    spans = (stmt.span for routine in (*functions(kernel), kernel) for stmt in statements(routine.body))
+    spans = (stmt.span for routine in routines(kernel) for stmt in statements(routine.body))
     span = next(filter(is_there, spans), kernel.span)
     return KernelError(
-        Diagnostic(span, check["message"], "launch on the interp backend to see the thread and the values")
+        Diagnostic(span, check["message"] + " failed", "launch on the interp backend to see the thread and the values")
     )

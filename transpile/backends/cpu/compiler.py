@@ -21,7 +21,7 @@ FIX = "install g++ or clang++ (or name one in CXX), or run: pip install ziglang"
 # No flag may define what the GPU compilers leave undefined, as -fwrapv would: that would hide faults in emitted code.
 _FLAGS = (
     "-std=c++17",
-    "-O2",
+    "-O3",
     "-ffp-contract=off",
     "-fno-math-errno",
     "-fno-exceptions",

@@ -39,6 +39,11 @@ class Callee(NamedTuple):
     name: str
     extents: tuple[tuple[int, ...], ...]
 
+    @property
+    def operator(self) -> str:
+        """The operator that it overloads, if any."""
+        return symbol if (symbol := self.name.removeprefix("operator")) in _BINDING and not symbol.isalpha() else ""
+
 
 def infix(left: Code, operator: str, right: Code) -> Code:
     binding = _BINDING[operator]
@@ -124,7 +129,7 @@ class Expressions:
 
     def call(self, call: n.Call | n.Invoke) -> Code:
         callee = self._callees[call.function]
-        if callee.name.startswith("operator") and (operator := callee.name.removeprefix("operator")) in _BINDING:
+        if operator := callee.operator:
             operands = [self.code(arg) for arg in call.args]
             return infix(operands[0], operator, operands[1]) if len(operands) == 2 else prefix(operator, operands[0])
         args = []

@@ -47,6 +47,8 @@ class FilePrinter:
         self.origins = text.Origins()
         self.callees: dict[n.Function, Callee] = {}
         self.check_codes: dict[tuple[Span, str], int] = {}
+        # The operators whose compound form is used on a vector or matrix.
+        self.compounds: set[str] = set()
         self.definitions: list[str] = []
         self.prototypes: list[str] = []
         self._by_text: dict[tuple[str, ...], Callee] = {}

@@ -29,6 +29,7 @@ class File(Protocol):
     types: Types
     origins: text.Origins
     callees: dict[n.Function, Callee]
+    compounds: set[str]
     half_add: bool
 
     def callee(self, function: n.Function) -> Callee: ...
@@ -175,11 +176,16 @@ class RoutinePrinter:
 
     def _assign(self, stmt: n.Assign) -> str:
         target, value, operator = stmt.target, stmt.value, ""
-        # The shim's __half has no compound operators, and nor have our bfloat16 and vectors.
+        # The narrow floats have no compound operators.
         is_plain = isinstance(target.type, Scalar) and target.type.size >= 4
         match value:
             case n.Native("infix", symbol, (left, right)) if is_plain and symbol in _COMPOUND and left == target:
                 value, operator = right, symbol
+            case n.Call(function, (left, right)) if (
+                left == target and self._file.callees[function].operator in _COMPOUND
+            ):
+                value, operator = right, self._file.callees[function].operator
+                self._file.compounds.add(operator)
         return str(self._macros.assign(self._print.text(target), operator, self._print.text(value)))
 
     def _for(self, loop: n.For) -> str:

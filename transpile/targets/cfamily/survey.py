@@ -1,4 +1,4 @@
-"""What a lowered routine asks of the hardware, with all that it calls."""
+"""What a kernel asks of the hardware, with all that it calls."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from transpile.ir.layout import layout, round_up
 from transpile.ir.types import Space
 from transpile.ir.walk import calls, statements
 
+_KINDS = (n.Allocate, n.Atomic, n.Check, n.Print)
 _NOTABLE: WeakKeyDictionary[n.Routine, dict[n.Stmt, None]] = WeakKeyDictionary()
 
 
@@ -18,6 +19,7 @@ class Survey(NamedTuple):
     allocations: list[n.Allocate]
     checks: list[n.Check]
     prints: bool
+    atomics: bool
     # Whether a thread may wait for another, and then read what that one stored.
     synchronizes: bool
 
@@ -30,24 +32,21 @@ class Survey(NamedTuple):
 
 def survey(kernel: n.Kernel) -> Survey:
     found = _notable(kernel)
+    atomics = {stmt.op for stmt in found if isinstance(stmt, n.Atomic)}
     return Survey(
         [stmt for stmt in found if isinstance(stmt, n.Allocate)],
         [stmt for stmt in found if isinstance(stmt, n.Check)],
         any(isinstance(stmt, n.Print) for stmt in found),
-        kernel.block_dim is not None or any(isinstance(stmt, n.Atomic) for stmt in found),
+        bool(atomics),
+        # Locks are made of these two.
+        kernel.block_dim is not None or not atomics.isdisjoint(("cas", "exch")),
     )
 
 
 def _notable(routine: n.Routine) -> dict[n.Stmt, None]:
     if routine not in _NOTABLE:
-        found = dict.fromkeys(filter(_is_notable, statements(routine.body)))
+        found = dict.fromkeys(stmt for stmt in statements(routine.body) if isinstance(stmt, _KINDS))
         for function in dict.fromkeys(call.function for call in calls(routine.body)):
             found |= _notable(function)
         _NOTABLE[routine] = found
     return _NOTABLE[routine]
-
-
-def _is_notable(stmt: n.Stmt) -> bool:
-    # Locks are made of these two atomics.
-    is_lock = isinstance(stmt, n.Atomic) and stmt.op in ("cas", "exch")
-    return is_lock or isinstance(stmt, n.Allocate | n.Check | n.Print)

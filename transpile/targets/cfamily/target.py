@@ -23,6 +23,7 @@ from transpile.targets.cfamily.capacity import Capacity, check_capacity
 from transpile.targets.cfamily.printer import FilePrinter
 from transpile.targets.cfamily.printf import legalize_prints
 from transpile.targets.cfamily.shuffles import Warps, use_shuffles
+from transpile.targets.cfamily.survey import Survey, survey
 from transpile.targets.cfamily.threads import place_threads
 
 
@@ -35,7 +36,10 @@ class CFamilyTarget(Target):
     fast_math_flags: tuple[str, ...]
 
     def check(self, kernel: n.Kernel, options: Options) -> list[Diagnostic]:
-        self._prepare(kernel, options)
+        # Pruning only ever frees memory, so most kernels can do without it here.
+        if survey(kernel).allocations:
+            kernel = use_shuffles(prune(kernel), self.warps)
+        check_capacity(kernel, self.capacity)
         return []
 
     def emit(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> list[Source]:
@@ -43,7 +47,8 @@ class CFamilyTarget(Target):
         marked = templating.render(
             f"{self.name}/file.j2",
             namespace=printer.namespace,
-            needs=self._needs(printer).values(),
+            needs=self._needs(printer),
+            compounds=sorted(printer.compounds),
             types=printer.types.definitions(),
             status=printer.status if printer.check_codes else None,
             prints=any(entry["prints"] for entry in entries.values()),
@@ -65,21 +70,17 @@ class CFamilyTarget(Target):
             prototypes=printer.prototypes,
         )
 
-    def _prepare(self, kernel: n.Kernel, options: Options) -> n.Kernel:
-        """The passes that decide whether the kernel fits the hardware."""
-        kernel = prune(merge_aliases(kernel, options.aliases))
-        check_capacity(use_shuffles(kernel, self.warps), self.capacity)
-        return kernel
-
-    def _simplify(self, kernel: n.Kernel) -> n.Kernel:
+    def _simplify(self, kernel: n.Kernel, options: Options) -> n.Kernel:
         """The passes that every target shares."""
+        kernel = prune(merge_aliases(kernel, options.aliases))
         return simplify_loops(wrap_indices(relax_atomics(kernel)))
 
-    def _lower(self, kernel: n.Kernel, options: Options, is_wide: bool = False) -> n.Kernel:
+    def _lower(self, kernel: n.Kernel, found: Survey, options: Options, is_wide: bool = False) -> n.Kernel:
         # Shuffles use coordinates, which `place_threads` removes. A wide kernel checks its own bounds.
         kernel = place_threads(use_shuffles(kernel, self.warps), guard=not is_wide)
         # All of these add arithmetic, which `legalize` then spells.
-        kernel = legalize_prints(legalize_atomics(kernel))
+        kernel = legalize_atomics(kernel) if found.atomics else kernel
+        kernel = legalize_prints(kernel) if found.prints else kernel
         return declare(legalize(kernel, self.name, fast_math=options.fast_math))
 
     def _print(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> tuple[FilePrinter, dict[str, Entry]]:
@@ -87,8 +88,9 @@ class CFamilyTarget(Target):
         flags = ["-std=c++17", *(self.fast_math_flags if options.fast_math else ())]
         entries = {}
         for kernel in kernels:
-            simple = self._simplify(self._prepare(kernel, options))
-            lowered = self._lower(simple, options)
+            self.check(kernel, options)
+            simple = self._simplify(kernel, options)
+            lowered = self._lower(simple, survey(simple), options)
             entry = printer.describe(lowered, printer.kernel(lowered, _summary(simple)))
             wide = self._print_wide(printer, simple, options) if options.wide else None
             entries[kernel.name] = {"file": stem + self.suffix, **entry, "wide": wide, "flags": flags}
@@ -102,7 +104,7 @@ class CFamilyTarget(Target):
             f"The same, but faster: one thread for each {streams.elements} elements, rounded up to a whole block.\n"
             f"It needs {ACCESS_BYTES}-byte alignment of {', '.join(aligned)}."
         )
-        lowered = self._lower(prune(widen(kernel, streams)), options, is_wide=True)
+        lowered = self._lower(prune(widen(kernel, streams)), survey(kernel), options, is_wide=True)
         name = printer.kernel(lowered, summary, "_wide").name
         return {"entry_point": name, "elements": streams.elements, "alignment": ACCESS_BYTES, "aligned": aligned}
 

@@ -23,14 +23,17 @@ _GRID_LIMIT = 65535
 def place_threads(kernel: n.Kernel, guard: bool = True) -> n.Kernel:
     """The kernel gets the axes of `dim` as its first parameters. No `Coordinate` is left."""
     axes = range(max(kernel.rank, 1))
-    dims = [n.Var(f"dim{axis}" if len(axes) > 1 else "dim", INT32) for axis in axes]
+
+    def variable(name: str, axis: int) -> n.Var:
+        return n.Var(f"{name}{axis}" if len(axes) > 1 else name, INT32)
+
+    dims = [variable("dim", axis) for axis in axes]
     named, body = _take_names(kernel)
-    tids = [named.get(axis) or n.Var(f"tid{axis}" if len(axes) > 1 else "tid", INT32) for axis in axes]
+    tids, blocks = ([named.get((kind, axis)) or variable(kind, axis) for axis in axes] for kind in ("tid", "block"))
     prologue = _Prologue(kernel, dims)
     values: dict[n.Expr, n.Expr] = {build.coordinate("dim", axis): dims[axis] for axis in axes}
     values |= {build.coordinate("tid", axis): tids[axis] for axis in axes}
     if kernel.block_dim:
-        blocks = [n.Var(f"block{axis}" if len(axes) > 1 else "block", INT32) for axis in axes]
         values |= {build.coordinate("block", axis): blocks[axis] for axis in axes}
         values |= {build.coordinate("thread", axis): _thread(axis, len(axes)) for axis in axes}
         body = _Substitute(values, blocks).block(body)
@@ -41,17 +44,17 @@ def place_threads(kernel: n.Kernel, guard: bool = True) -> n.Kernel:
     return replace(kernel, params=(*dims, *kernel.params), body=(*opening, *body))
 
 
-def _take_names(kernel: n.Kernel) -> tuple[dict[int, n.Var], n.Block]:
-    """Removes the user's `i = tid()`, so that the prologue can use the same variable."""
+def _take_names(kernel: n.Kernel) -> tuple[dict[tuple[str, int], n.Var], n.Block]:
+    """Removes the user's `i = tid()` and `b = block_id()`, so that the prologue can use the same variables."""
     assignments = Counter([*map(assigned_by, statements(kernel.body)), *kernel.params])
-    named: dict[int, n.Var] = {}
+    named: dict[tuple[str, int], n.Var] = {}
     kept: list[n.Stmt] = []
     for stmt in kernel.body:
         match stmt:
-            case n.Assign(n.Var() as var, n.Coordinate("tid", axis)) if (
-                axis not in named and assignments[var] == 1 and var not in _variables(kept)
+            case n.Assign(n.Var() as var, n.Coordinate("tid" | "block" as kind, axis)) if (
+                (kind, axis) not in named and assignments[var] == 1 and var not in _variables(kept)
             ):
-                named[axis] = var
+                named[kind, axis] = var
             case _:
                 kept.append(stmt)
     return named, tuple(kept)

@@ -9,10 +9,9 @@ inline unsigned short __half_as_ushort(__half x) { return x.bits; }
 inline __half __ushort_as_half(unsigned short bits) { return {bits}; }
 
 inline float __half2float(__half x) {
-    const unsigned sign = (x.bits & 0x8000u) << 16, moved = (x.bits & 0x7fffu) << 13;
-    // Scaling by the difference of the exponent biases is exact, for subnormals too.
-    const unsigned magnitude = moved >= 0x0f800000u ? moved | 0x7f800000u : __float_as_uint(__uint_as_float(moved) * 0x1p112f);
-    return __uint_as_float(sign | magnitude);
+    const unsigned sign = (x.bits & 0x8000u) << 16, code = x.bits & 0x7fffu;
+    if (code < 0x400) return __uint_as_float(sign | __float_as_uint(code * 0x1p-24f));
+    return __uint_as_float(sign | (code >= 0x7c00 ? code << 13 | 0x7f800000u : (code << 13) + (112u << 23)));
 }
 
 inline __half __float2half_rn(float x) {

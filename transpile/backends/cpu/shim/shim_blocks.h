@@ -20,7 +20,8 @@ class Block {
         running = this;
         for (unsigned t = 0; t < size; t++) {
             threads[t].index = {t % blockDim.x, t / blockDim.x % blockDim.y, t / (blockDim.x * blockDim.y)};
-            has_stacks = has_stacks && threads[t].fiber.create(serve, stack_size);
+            // Stacks whose tops all had the same place in a page would evict each other from the cache.
+            has_stacks = has_stacks && threads[t].fiber.create(serve, stack_size + t * 320 % 4096);
         }
     }
     ~Block() { delete[] threads; }
@@ -57,7 +58,8 @@ class Block {
         memcpy(&threads[current].offered[turn], &value, sizeof value);
         wait(line, true);
         const unsigned other = current - lane() + source;
-        if (other < size && (mask >> source & mask >> lane() & 1)) memcpy(&value, &threads[other].offered[turn ^ 1], sizeof value);
+        const bool takes_part = other < size && (mask >> source & mask >> lane() & 1);
+        if (takes_part) memcpy(&value, &threads[other].offered[turn ^ 1], sizeof value);
         else memset(&value, 0x5a, sizeof value);
         return value;
     }
@@ -83,7 +85,8 @@ class Block {
 
     int disagreement(unsigned first, unsigned end) const {
         for (unsigned t = first + 1; t < end; t++) {
-            if (threads[t].line != threads[first].line) return threads[first].line ? threads[first].line : threads[t].line;
+            const int expected = threads[first].line, line = threads[t].line;
+            if (line != expected) return expected == finished ? line : expected;
         }
         return 0;
     }

@@ -34,6 +34,19 @@ inline float fmaxf(float a, float b) { return shim::greater(a, b); }
 inline double fmin(double a, double b) { return shim::lesser(a, b); }
 inline double fmax(double a, double b) { return shim::greater(a, b); }
 
+// C's macros give any int, such as -1 for minus infinity.
+#ifdef isnan
+#undef isnan
+#undef isinf
+#undef isfinite
+inline bool shim_isnan(double x) { return __builtin_isnan(x); }
+inline bool shim_isinf(double x) { return __builtin_isinf(x); }
+inline bool shim_isfinite(double x) { return __builtin_isfinite(x); }
+#define isnan shim_isnan
+#define isinf shim_isinf
+#define isfinite shim_isfinite
+#endif
+
 #define SHIM_MIN_MAX(T)                              \
     inline T min(T a, T b) { return a < b ? a : b; } \
     inline T max(T a, T b) { return a > b ? a : b; }
