@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 
 from transpile.ir import nodes as n
 from transpile.ir.types import Array
-from transpile.ir.walk import children, operands, routines, statements
+from transpile.ir.walk import operands, routines, statements, subexpressions
 
 
 def origin(place: n.Expr) -> n.Expr:
     """What is left of an expression without its fields and components: for a place, a `Var` or an `Element`."""
-    while isinstance(place, n.Field | n.Component):
+    while isinstance(place, (n.Field, n.Component)):
         place = place.base
     return place
 
@@ -113,14 +113,11 @@ def block_accesses(block: Iterable[n.Stmt]) -> Accesses:
             found.atomic.add(root(stmt.target))
         elif isinstance(stmt, n.Invoke):
             _add_call(found, stmt)
-        pending = list(inputs(stmt))
-        while pending:
-            expr = pending.pop()
-            if isinstance(expr, n.Element):
+        for expr in subexpressions(*inputs(stmt)):
+            if type(expr) is n.Element:
                 found.loaded.add(expr.array)
-            elif isinstance(expr, n.Call):
+            elif type(expr) is n.Call:
                 _add_call(found, expr)
-            pending += children(expr)
     return found
 
 

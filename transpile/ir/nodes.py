@@ -3,6 +3,8 @@
 Expressions have no effects, though they may load from arrays and may fault. They compare by structure.
 Effects are statements. A statement evaluates all of its expressions before it has its effect.
 As in Python, a variable lives as long as its function's call; one that was never assigned reads as zero.
+
+Nodes are never changed once made. They are not declared frozen, as that triples the cost of making one.
 """
 
 from __future__ import annotations
@@ -44,7 +46,7 @@ class Var(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class Const(Expr):
     """A scalar that its type holds exactly. A small float has its decoded value."""
 
@@ -59,14 +61,14 @@ class Const(Expr):
         return hash((repr(self.value), self.type))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Zero(Expr):
     """The vector, matrix or struct whose bytes are all zero."""
 
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class Construct(Expr):
     """A struct from its fields, or a vector or matrix from all of its scalars, row by row."""
 
@@ -74,7 +76,7 @@ class Construct(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Element(Expr):
     """An array's element. There is an int32 index for each axis; a negative one counts from the end."""
 
@@ -83,7 +85,7 @@ class Element(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class View(Expr):
     """An array with its leading axes fixed. It appears only as the argument of a call."""
 
@@ -92,7 +94,7 @@ class View(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Extent(Expr):
     """The int32 length of one of an array's axes."""
 
@@ -101,14 +103,14 @@ class Extent(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Field(Expr):
     base: Expr
     name: str
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Component(Expr):
     """A vector's scalar (one int32 index) or a matrix's (two). Only a run-time index can be negative.
 
@@ -120,7 +122,7 @@ class Component(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Op(Expr):
     """A primitive of `transpile.ops`, on scalars only. All of its operands are evaluated."""
 
@@ -129,7 +131,7 @@ class Op(Expr):
     type: Scalar
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Logical(Expr):
     """`and` or `or` of two or more bools, left to right, stopping as soon as the result is known."""
 
@@ -138,7 +140,7 @@ class Logical(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Conditional(Expr):
     """Evaluates only the chosen arm, which can be of any type but an array."""
 
@@ -148,7 +150,7 @@ class Conditional(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Call(Expr):
     """A call of a function that has no effects. Values are passed by copy, and arrays by reference."""
 
@@ -157,7 +159,7 @@ class Call(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Coordinate(Expr):
     """An int32 that says where the thread is. Axes are as in `dim`: the last one varies fastest.
 
@@ -170,7 +172,7 @@ class Coordinate(Expr):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Native(Expr):
     """Lowered IR only: an operator, function or name as the target spells it.
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import ClassVar, TypeVar
+from operator import attrgetter
+from typing import Any, ClassVar, TypeVar
 from weakref import WeakKeyDictionary
 
 from transpile.ir import nodes as n
@@ -12,35 +13,48 @@ from transpile.ir import nodes as n
 R = TypeVar("R", bound=n.Routine)
 
 
+# Every pass spends its time here, and a look-up by class is several times quicker than a `match`.
+_CHILDREN: dict[type, Callable[[Any], tuple[n.Expr, ...]]] = {
+    **dict.fromkeys((n.Op, n.Native, n.Call, n.Logical), attrgetter("args")),
+    **dict.fromkeys((n.Element, n.View), lambda e: (e.array, *e.indices)),
+    n.Component: lambda e: (e.base, *e.indices),
+    n.Field: lambda e: (e.base,),
+    n.Construct: attrgetter("items"),
+    n.Conditional: attrgetter("condition", "then", "otherwise"),
+    n.Extent: lambda e: (e.array,),
+}
+_REBUILD: dict[type, Callable[[Rewriter, Any], n.Expr]] = {
+    n.Var: lambda r, e: r.var(e),
+    n.Op: lambda r, e: n.Op(e.name, r.exprs(e.args), e.type),
+    n.Native: lambda r, e: n.Native(e.form, e.text, r.exprs(e.args), e.type, e.needs),
+    n.Call: lambda r, e: n.Call(r.function(e.function), r.exprs(e.args), e.type),
+    n.Logical: lambda r, e: n.Logical(e.name, r.exprs(e.args), e.type),
+    n.Element: lambda r, e: n.Element(r.var(e.array), r.exprs(e.indices), e.type),
+    n.View: lambda r, e: n.View(r.var(e.array), r.exprs(e.indices), e.type),
+    n.Component: lambda r, e: n.Component(r.expr(e.base), r.exprs(e.indices), e.type),
+    n.Field: lambda r, e: n.Field(r.expr(e.base), e.name, e.type),
+    n.Construct: lambda r, e: n.Construct(r.exprs(e.items), e.type),
+    n.Conditional: lambda r, e: n.Conditional(r.expr(e.condition), r.expr(e.then), r.expr(e.otherwise), e.type),
+    n.Extent: lambda r, e: n.Extent(r.var(e.array), e.axis, e.type),
+}
+_COMPOUND = (n.If, n.For, n.While)
+_CALLEES: WeakKeyDictionary[n.Routine, tuple[n.Function, ...]] = WeakKeyDictionary()
+
+
 def children(expr: n.Expr) -> tuple[n.Expr, ...]:
     """An expression's direct operands, in the order of evaluation."""
-    match expr:
-        case n.Var() | n.Const():
-            return ()
-        case n.Op() | n.Native() | n.Call() | n.Logical():
-            return expr.args
-        case n.Element() | n.View():
-            return (expr.array, *expr.indices)
-        case n.Component():
-            return (expr.base, *expr.indices)
-        case n.Field():
-            return (expr.base,)
-        case n.Construct():
-            return expr.items
-        case n.Conditional():
-            return (expr.condition, expr.then, expr.otherwise)
-        case n.Extent():
-            return (expr.array,)
-    return ()
+    get = _CHILDREN.get(type(expr))
+    return get(expr) if get else ()
 
 
 def subexpressions(*roots: n.Expr) -> Iterator[n.Expr]:
     """The roots and everything under them, parents first."""
-    stack = list(reversed(roots))
+    stack = list(roots[::-1])
     while stack:
         expr = stack.pop()
         yield expr
-        stack += reversed(children(expr))
+        if get := _CHILDREN.get(type(expr)):
+            stack += get(expr)[::-1]
 
 
 def operands(stmt: n.Stmt) -> tuple[n.Expr, ...]:
@@ -87,8 +101,9 @@ def statements(block: Iterable[n.Stmt]) -> Iterator[n.Stmt]:
     while stack:
         stmt = stack.pop()
         yield stmt
-        for inner in reversed(blocks(stmt)):
-            stack += reversed(inner)
+        if isinstance(stmt, _COMPOUND):
+            for inner in reversed(blocks(stmt)):
+                stack += inner[::-1]
 
 
 def expressions(block: Iterable[n.Stmt]) -> Iterator[n.Expr]:
@@ -99,7 +114,7 @@ def expressions(block: Iterable[n.Stmt]) -> Iterator[n.Expr]:
 
 def calls(block: Iterable[n.Stmt]) -> Iterator[n.Call | n.Invoke]:
     for stmt in statements(block):
-        yield from (expr for expr in subexpressions(*operands(stmt)) if isinstance(expr, n.Call))
+        yield from [expr for expr in subexpressions(*operands(stmt)) if type(expr) is n.Call]
         if isinstance(stmt, n.Invoke):
             yield stmt
 
@@ -109,10 +124,12 @@ def functions(*roots: n.Routine) -> list[n.Function]:
     found: dict[n.Function, None] = {}
 
     def visit(routine: n.Routine) -> None:
-        for call in calls(routine.body):
-            if call.function not in found:
-                visit(call.function)
-                found[call.function] = None
+        if routine not in _CALLEES:
+            _CALLEES[routine] = tuple(call.function for call in calls(routine.body))
+        for callee in _CALLEES[routine]:
+            if callee not in found:
+                visit(callee)
+                found[callee] = None
 
     for root in roots:
         visit(root)
@@ -158,35 +175,8 @@ class Rewriter:
         return self.expr(place)
 
     def expr(self, expr: n.Expr) -> n.Expr:
-        match expr:
-            case n.Var():
-                return self.var(expr)
-            case n.Const():
-                return expr
-            case n.Op():
-                return n.Op(expr.name, self.exprs(expr.args), expr.type)
-            case n.Element():
-                return n.Element(self.var(expr.array), self.exprs(expr.indices), expr.type)
-            case n.Component():
-                return n.Component(self.expr(expr.base), self.exprs(expr.indices), expr.type)
-            case n.Call():
-                return n.Call(self.function(expr.function), self.exprs(expr.args), expr.type)
-            case n.Native():
-                return n.Native(expr.form, expr.text, self.exprs(expr.args), expr.type, expr.needs)
-            case n.Field():
-                return n.Field(self.expr(expr.base), expr.name, expr.type)
-            case n.Construct():
-                return n.Construct(self.exprs(expr.items), expr.type)
-            case n.Logical():
-                return n.Logical(expr.name, self.exprs(expr.args), expr.type)
-            case n.Conditional():
-                condition, then, otherwise = self.exprs((expr.condition, expr.then, expr.otherwise))
-                return n.Conditional(condition, then, otherwise, expr.type)
-            case n.Extent():
-                return n.Extent(self.var(expr.array), expr.axis, expr.type)
-            case n.View():
-                return n.View(self.var(expr.array), self.exprs(expr.indices), expr.type)
-        return expr
+        rebuild = _REBUILD.get(type(expr))
+        return rebuild(self, expr) if rebuild else expr
 
     def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
         """The statements to put in place of this one."""
