@@ -67,9 +67,8 @@ def test_an_unreadable_file_is_status_2_and_hides_no_other(command, kernels, tmp
 
 def test_constants_and_imports(command, write):
     write("SCALE = 2.0", "library/constants.py")
-    write(
-        "from constants import SCALE\nimport os\nN = os.cpu_count()\n@wp.kernel\ndef k(x: wp.array[float]):\n    x[N] = SCALE"
-    )
+    header = "from constants import SCALE\nimport os\nN = os.cpu_count()\n"
+    write(header + "@wp.kernel\ndef k(x: wp.array[float]):\n    x[N] = SCALE")
     assert "-D N=" in command("check", "kernels.py", "-I", "library", status=1).stderr
     assert "x[3] = 2.0f" in command("emit", "kernels.py", "-I", "library", "-D", "N=3", "-t", "cuda").stdout
 

@@ -25,7 +25,8 @@ static void show(const char* label, const tp_host::Status& status, float value =
 template <int Rank>
 static void show(const long long (&dim)[Rank]) {
     const auto at = tp_host::geometry(dim, 256, Rank == 2 || Rank == 3 ? dim3(0, 0, 0) : dim3(256));
-    std::printf("geometry: ((%u, %u, %u), (%u, %u, %u))\n", at.grid.x, at.grid.y, at.grid.z, at.block.x, at.block.y, at.block.z);
+    std::printf("geometry: ((%u, %u, %u), (%u, %u, %u))\n",
+                at.grid.x, at.grid.y, at.grid.z, at.block.x, at.block.y, at.block.z);
 }
 
 int main() {

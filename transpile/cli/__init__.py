@@ -1,5 +1,7 @@
 """The command line. A command's module is imported only when that command runs."""
 
+import atexit
+import gc
 import pkgutil
 import signal
 import sys
@@ -14,6 +16,7 @@ import click
 from transpile.cli import console
 
 _COMMANDS = ("check", "emit", "compile", "run", "verify", "bench", "doctor", "setup")
+_TRANSLATING = ("check", "emit", "compile")
 
 
 class _Commands(click.Group):
@@ -22,6 +25,13 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return pkgutil.resolve_name(f"{__name__}.{cmd_name}:{cmd_name}") if cmd_name in _COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _TRANSLATING:
+            ctx.with_resource(_fewer_collections())
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         with _errors_as_messages(), _termination_as_exit(), warnings.catch_warnings():
@@ -61,6 +71,18 @@ def _termination_as_exit() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Translating makes many small objects and little garbage. Looking for it took a tenth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _exit(status: int, message: str) -> NoReturn:
