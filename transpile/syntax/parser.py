@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import sys
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from transpile.errors import Span
@@ -15,6 +16,7 @@ from transpile.syntax.messages import explain
 
 if TYPE_CHECKING:
     from lark import Lark
+    from lark.grammar import Rule
 
 
 def parse_statement(text: str, at: Span) -> ast.stmt:
@@ -72,4 +74,26 @@ def _load() -> tuple[Lark, Lexer]:
     grammar = (data_folder("grammar") / "kernel.lark").read_text(encoding="utf-8")
     starts = ["statement_input", "expression_input"]
     lark = Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=Builder(), cache=cache)
+    _streamline(lark.parse_interactive(start=starts[0]).parser_state.parse_conf)
     return lark, Lexer(lark.terminals)
+
+
+class _Reduction:
+    """What Lark's parser reads of a rule. The rule itself hashes and compares in Python, at every reduction."""
+
+    __slots__ = ("expansion", "origin")
+
+    def __init__(self, rule: Rule) -> None:
+        self.expansion = rule.expansion
+        self.origin = rule.origin
+
+
+def _streamline(tables: Any) -> None:
+    """Makes reductions cheap. Three in four only pass an operand up to a looser level."""
+    rules = {id(to): to for actions in tables.states.values() for _, to in actions.values() if not isinstance(to, int)}
+    reductions = {key: _Reduction(rule) for key, rule in rules.items()}
+    for key, rule in rules.items():
+        passes_up = rule.options.expand1 and not rule.alias and [part.is_term for part in rule.expansion] == [False]
+        tables.callbacks[reductions[key]] = itemgetter(0) if passes_up else tables.callbacks[rule]
+    for actions in tables.states.values():
+        actions.update({token: (action, reductions.get(id(to), to)) for token, (action, to) in actions.items()})
