@@ -8,6 +8,7 @@ from transpile.check.refusals import Refusal, did_you_mean
 from transpile.check.values import (
     ABSENT,
     TYPES,
+    Member,
     Namespace,
     Pattern,
     Record,
@@ -26,6 +27,13 @@ class Subscriptable:
     """A builtin that is used with brackets."""
 
     def subscript(self, cx: Context, items: tuple[Value, ...]) -> Value:
+        raise NotImplementedError
+
+
+class Method:
+    """A function of a class, which an enumeration's member can use."""
+
+    def of(self, cx: Context, member: Member) -> Value:
         raise NotImplementedError
 
 
@@ -53,9 +61,9 @@ def attribute(cx: Context, base: Value, name: str) -> Value:
             raise Refusal(f"an array's `{name}` is not available", "arrays have no addresses here", "pointers")
     if isinstance(type, TYPES) and (found := _properties(type).get(name)) is not None:
         return found
-    if isinstance(base, int) and name == "value":
-        # Of an enumeration's member.
-        return base
+    if isinstance(base, Member):
+        found = int(base) if name == "value" else attribute(cx, base.enumeration, name)
+        return found.of(cx, base) if isinstance(found, Method) else found
     raise Refusal(f"{describe(base)} has no attribute `{name}`", reason="unknown names")
 
 
@@ -69,7 +77,13 @@ def _properties(type: Type) -> dict[str, Value]:
             return {"dtype": type.element, "ndim": type.ndim}
         case Vector() | Matrix():
             length = type.length if isinstance(type, Vector) else type.rows * type.columns
-            return {"dtype": type.scalar, "shape": type.shape, "_shape_": type.shape, "_length_": length}
+            return {
+                "dtype": type.scalar,
+                "shape": type.shape,
+                "_shape_": type.shape,
+                "_length_": length,
+                "length": length,
+            }
         case Scalar():
             return {"dtype": type}
     return {}

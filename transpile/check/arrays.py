@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from transpile.check import scalars
 from transpile.check.context import Context
@@ -10,7 +11,7 @@ from transpile.check.limits import MAX_FIXED_ARRAY
 from transpile.check.patterns import array_of
 from transpile.check.refusals import Refusal, past_limit, plural
 from transpile.check.scalars import op
-from transpile.check.values import Empty, Sliced, Stride, Value, array_type, describe
+from transpile.check.values import Empty, OneOf, Sliced, Stride, Value, array_type, describe
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.layout import layout
@@ -32,6 +33,8 @@ def subscript(cx: Context, array: Value, items: tuple[Value, ...]) -> Value:
         return array
     if isinstance(array, Empty):
         return _of_empty(cx, type, sum(not isinstance(item, slice) for item in items))
+    if isinstance(array, OneOf):
+        return _of_choice(cx, array, items)
     if isinstance(array, n.Expr) and not any(isinstance(item, slice) for item in items):
         return build.index(array, *[scalars.index(item) for item in items])
     if isinstance(array, n.Expr):
@@ -46,6 +49,17 @@ def _count(item: Value) -> int | None:
     start, stop, step = item.start or 0, item.stop, item.step or 1
     known = all(isinstance(bound, int) and 0 <= bound < 2**31 for bound in (start, stop, step))
     return len(range(start, stop, step)) if known else None
+
+
+def _of_choice(cx: Context, array: OneOf, items: tuple[Value, ...]) -> Value:
+    if any(isinstance(item, slice) for item in items):
+        raise Refusal("an array that is chosen at run time cannot be sliced", reason="arrays chosen at run time")
+    selector = cx.simple(array.selector, "choice")
+    indices = [cx.simple(scalars.index(item), "index") for item in items]
+    options = [build.index(cx.reusable(option), *indices) for option in array.options]
+    if len(indices) == array.type.ndim:
+        return scalars.pick(selector, options)
+    return OneOf(selector, tuple(options), replace(array.type, ndim=array.type.ndim - len(indices)))
 
 
 def _of_empty(cx: Context, type: Array, fixed: int) -> Value:

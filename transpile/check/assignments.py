@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from transpile.check import access, atomics, composites, expressions, folding, literals, operators, patterns
+from transpile.check import access, atomics, composites, expressions, folding, literals, operators, patterns, places
 from transpile.check.context import Context, variables_in
 from transpile.check.expressions import Evaluator
 from transpile.check.refusals import Refusal, plural, unsupported
 from transpile.check.values import ABSENT, Empty, Range, Record, Sliced, Value, array_type, describe, map_data
-from transpile.ir import build, effects
+from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import INT32, Array, Struct
 
@@ -75,6 +75,7 @@ def bind(cx: Context, name: str, value: Value, is_last_use: bool = False) -> Non
 def _bind_plain(cx: Context, name: str, value: Value, is_last_use: bool) -> None:
     var = cx.variables.plain.get(name)
     expr = literals.expr_of((var and literals.adapt(value, var.type)) or value)
+    written = cx.as_written(value)
     var = cx.variables.declare(name, expr.type)
     last = cx.code[-1] if cx.code else None
     if is_last_use and isinstance(last, n.Atomic | n.Invoke) and last.result is expr and cx.is_temporary(expr):
@@ -83,14 +84,12 @@ def _bind_plain(cx: Context, name: str, value: Value, is_last_use: bool) -> None
     else:
         cx.assign(var, expr)
     if name not in cx.frame.volatile:
-        if folding.is_constant(expr):
-            cx.variables.learn(var, value if var.type is _default_type(value) else expr)
+        if isinstance(written, int | float) and var.type is literals.default_type(written):
+            cx.variables.learn(var, written)
+        elif folding.is_constant(expr):
+            cx.variables.learn(var, expr)
         if var.type is INT32 and cx.frame.assignments.get(name) == 1 and not cx.frame.jumps:
             cx.frame.steady.add(var)
-
-
-def _default_type(value: Value) -> object:
-    return literals.default_type(value) if isinstance(value, int | float) else None
 
 
 def _bind_alias(cx: Context, name: str, value: Value) -> None:
@@ -127,17 +126,13 @@ def place(cx: Context, target: ast.expr) -> Value:
     return value
 
 
-def is_place(value: Value) -> bool:
-    if isinstance(value, n.Construct):
-        return all(isinstance(item, n.Component) and is_place(item) for item in value.items)
-    return isinstance(value, n.Expr) and not array_type(value) and isinstance(effects.origin(value), n.Var | n.Element)
-
-
 def store(cx: Context, target: ast.expr, destination: Value, value: Value) -> None:
+    if isinstance(destination, Empty) and not array_type(destination):
+        return
     if isinstance(destination, Record) or array_type(destination):
         _replace_field(cx, target, value)
         return
-    if not isinstance(destination, n.Expr) or not is_place(destination) or _is_in_tuple(cx, target):
+    if not isinstance(destination, n.Expr) or not places.is_place(destination) or _is_in_tuple(cx, target):
         raise Refusal("this cannot be assigned to").at(cx.locate(target))
     if isinstance(destination, n.Construct) and literals.is_number(value):
         value = n.Construct(
@@ -156,16 +151,16 @@ def write(cx: Context, destination: n.Expr, value: n.Expr) -> None:
         cx.assign(destination, value)
         return
     # A row or slice is written one scalar at a time, and no later one may see the earlier writes.
-    if effects.root(destination.items[0]) in variables_in(value) or _may_alias(destination.items[0], value):
+    read = variables_in(value)
+    if places.in_memory(destination):
+        # One array can be passed for two parameters.
+        is_affected = any(isinstance(var.type, Array) for var in read)
+    else:
+        is_affected = places.origins(destination)[0] in read
+    if is_affected:
         value = cx.temporary(value)
     for item, part in zip(destination.items, composites.parts(cx, value), strict=True):
         cx.assign(item, part)
-
-
-def _may_alias(destination: n.Expr, value: n.Expr) -> bool:
-    """One array can be passed for two parameters."""
-    written = effects.root(destination).type
-    return isinstance(written, Array) and any(isinstance(var.type, Array) for var in variables_in(value))
 
 
 def _replace_field(cx: Context, target: ast.expr, value: Value) -> None:
@@ -188,17 +183,21 @@ def _replace_field(cx: Context, target: ast.expr, value: Value) -> None:
 
 def augmented(cx: Context, node: ast.AugAssign) -> None:
     name, target = operators.NAMES[type(node.op)], node.target
-    destination = cx.value(target) if isinstance(target, ast.Name) else place(cx, target)
-    if isinstance(destination, n.Expr) and not isinstance(target, ast.Name) and not atomics.updates(name, destination):
-        destination = cx.reusable(destination)
+    if isinstance(target, ast.Name):
+        old, value = cx.in_order([target, node.value])
+        bind(cx, target.id, operators.overloaded(cx, name, old, value))
+        return
+    old = place(cx, target)
+    if array_type(old):
+        raise Refusal("a whole array cannot be updated", "update its elements, in a loop")
+    # As in Warp, the user's own operator applies to a part of an element, but does not stop a whole one being atomic.
+    is_whole = isinstance(old, n.Element | n.Conditional)
+    is_atomic = atomics.updates(name, old)
+    if isinstance(old, n.Expr) and (not is_atomic or (not is_whole and operators.user_operator(cx, name))):
+        old = cx.reusable(old)
     mark = len(cx.code)
     value = cx.value(node.value)
-    if isinstance(destination, Empty | Sliced) or array_type(destination):
-        raise Refusal("a whole array cannot be updated", "update its elements, in a loop")
-    if not isinstance(target, ast.Name):
-        old, destination = destination, cx.as_it_was(destination, mark, is_place=True)
-        if atomics.update(cx, name, destination, value):
-            return
+    destination = cx.as_it_was(old, mark, is_place=True)
+    is_overloaded = not is_whole and operators.overload_for(cx, name, old, value)
+    if not is_atomic or is_overloaded or not atomics.update(cx, name, destination, value):
         store(cx, target, destination, operators.overloaded(cx, name, cx.as_it_was(old, mark), value))
-    else:
-        bind(cx, target.id, operators.overloaded(cx, name, cx.as_it_was(destination, mark), value))

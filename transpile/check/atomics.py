@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from transpile.check import arrays, composites, literals, scalars
+from transpile.check import arrays, composites, literals, places, scalars
 from transpile.check.context import Context
 from transpile.check.refusals import Refusal, plural
 from transpile.check.values import Value, array_type, describe
@@ -26,15 +26,14 @@ def _takes(op: n.AtomicOp, type: Type) -> bool:
 
 
 def _is_private(place: n.Expr) -> bool:
-    return build.array_type(effects.root(place)).space == "local"
+    return build.array_type(effects.root(places.origins(place)[0])).space == "local"
 
 
 def updates(operator: str, place: Value) -> bool:
     """Whether `place += x`, or the like, is atomic."""
     if operator not in _AUGMENTED or not isinstance(place, n.Expr) or not _takes(_AUGMENTED[operator], place.type):
         return False
-    first = place.items[0] if isinstance(place, n.Construct) else place
-    return isinstance(effects.origin(first), n.Element) and not _is_private(first)
+    return places.in_memory(place) and not _is_private(place)
 
 
 def update(cx: Context, operator: str, place: Value, value: Value) -> bool:

@@ -9,10 +9,11 @@ import ast
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from transpile.check import literals, operators, scalars
+from transpile.check import operators, scalars
+from transpile.check.alternatives import unify
 from transpile.check.context import Context
 from transpile.check.refusals import Refusal
-from transpile.check.values import Value, data_of, describe, form, leaves_of, map_data
+from transpile.check.values import Value, data_of, map_data
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import Array, Scalar
@@ -107,27 +108,3 @@ def where(cx: Context, cond: Value, value_if_true: Value, value_if_false: Value)
     others = iter(data_of(otherwise))
     test = cx.once(test, "condition") if len(data_of(then)) > 1 else test
     return map_data(then, lambda _, leaf: n.Conditional(test, leaf, next(others), leaf.type))
-
-
-def unify(values: list[Value], what: str) -> list[Value]:
-    """Values of which run time picks one, with their literals given the others' types."""
-    first = values[0]
-    if all(isinstance(value, tuple) and len(value) == len(first) for value in values):  # type: ignore[arg-type]
-        columns = [unify(list(column), what) for column in zip(*values, strict=True)]  # type: ignore[call-overload]
-        return [tuple(column[at] for column in columns) for at in range(len(values))]
-    type = literals.common_type(values)
-    if isinstance(type, Scalar) and all(map(literals.is_open, values)):
-        return [literals.reopened(value, type) for value in values]
-    if type is not None and not isinstance(type, Array):
-        values = [literals.adapt(value, type) or value for value in values]
-    for value in values[1:]:
-        if form(value) != form(values[0]):
-            raise Refusal(f"{what} must have one type, not {describe(values[0])} and {describe(value)}")
-        if _arrays_in(value) != _arrays_in(values[0]):
-            help = "use each array under a branch of its own"
-            raise Refusal(f"{what} are different arrays", help, "arrays chosen at run time")
-    return values
-
-
-def _arrays_in(value: Value) -> list[n.Expr]:
-    return [getattr(leaf, "array", leaf) for leaf in leaves_of(value) if isinstance(leaf.type, Array)]

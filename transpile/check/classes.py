@@ -12,7 +12,7 @@ from transpile.check.host import Enumeration
 from transpile.check.limits import MAX_COMPONENTS, MAX_STRUCT_DEPTH
 from transpile.check.refusals import Refusal, past_limit
 from transpile.check.scopes import Scope, Site
-from transpile.check.values import ABSENT, Arguments, Callable, Pattern, Value
+from transpile.check.values import ABSENT, Arguments, Callable, Member, Pattern, Value
 from transpile.errors import CompileError
 from transpile.ir.types import Matrix, Struct, Type, Vector
 
@@ -52,17 +52,27 @@ class ClassScope(Scope, Callable):
         return found
 
     def evaluate(self, site: Site, name: str) -> Value:
-        if site.statement.callee.rpartition(".")[2] != "auto" or not self.enumeration:
+        if not self.enumeration:
             return super().evaluate(site, name)
+        is_automatic = site.statement.callee.rpartition(".")[2] == "auto"
+        value = self._next(site, self.enumeration) if is_automatic else super().evaluate(site, name)
+        return self._member(value) if type(value) is int else value
+
+    def _next(self, site: Site, enumeration: Enumeration) -> int:
         assert site.position is not None
         earlier = [at for at in self.bindings.positions[: site.position.order] if at.statement.kind == "assign"]
         values = [self.value(at, at.statement.names[0]) for at in earlier if at.statement.names]
         highest = max((value for value in values if isinstance(value, int)), default=0)
-        return 1 << highest.bit_length() if self.enumeration.is_flag else highest + 1
+        return 1 << highest.bit_length() if enumeration.is_flag else highest + 1
+
+    def _member(self, value: int) -> Member:
+        member = Member(value)
+        member.enumeration = self
+        return member
 
     def call(self, cx: Context, args: Arguments) -> Value:
         if self.enumeration and len(args.positional) == 1:
-            return args.positional[0]
+            return self._member(cx.integer(args.positional[0], "an enumeration's value"))
         message = f"`{self.name}` is a class of the host's, and its objects exist only when the file is run"
         raise Refusal(message, "declare it with @wp.struct", "host values")
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 from transpile.check import scalars
 from transpile.check.context import Context
 from transpile.check.refusals import Refusal, did_you_mean, plural
-from transpile.check.values import Record, Value
+from transpile.check.values import Empty, Record, Value
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.types import Matrix, Struct, Vector
+from transpile.ir.types import Matrix, Scalar, Struct, Vector
 
 _AXES = "xyzw"
 
@@ -45,7 +45,7 @@ def named_part(cx: Context, base: n.Expr, name: str) -> n.Expr | None:
     return _component(base, [build.const(_AXES.index(name))]) if name in tuple(_AXES[: type.length]) else None
 
 
-def subscript(cx: Context, base: n.Expr, items: tuple[Value, ...]) -> n.Expr:
+def subscript(cx: Context, base: n.Expr, items: tuple[Value, ...]) -> n.Expr | Empty:
     type = base.type
     assert isinstance(type, Vector | Matrix)
     if len(items) > len(type.shape) or not items:
@@ -53,19 +53,24 @@ def subscript(cx: Context, base: n.Expr, items: tuple[Value, ...]) -> n.Expr:
     items += (slice(None),) * (len(type.shape) - len(items))
     axes = [_axis(cx, item, size) for item, size in zip(items, type.shape, strict=True)]
     sizes = [len(axis) for axis in axes if isinstance(axis, range)]
+    if 0 in sizes:
+        return empty(type.scalar, sizes)
     if not sizes:
         return _component(base, [axis for axis in axes if isinstance(axis, n.Expr)])
     return _gather(cx, base, axes, Vector(type.scalar, sizes[0]) if len(sizes) == 1 else Matrix(type.scalar, *sizes))
+
+
+def empty(scalar: Scalar, sizes: list[int]) -> Empty:
+    return Empty(Vector(scalar, 0) if len(sizes) == 1 else Matrix(scalar, 0, 0))
 
 
 def _axis(cx: Context, item: Value, size: int) -> n.Expr | range:
     if isinstance(item, slice):
         parts = (item.start, item.stop, item.step)
         start, stop, step = (None if part is None else cx.integer(part, "a slice's bound") for part in parts)
-        chosen = range(size)[start:stop:step] if step != 0 else None
-        if not chosen:
-            raise Refusal("this slice is empty")
-        return chosen
+        if step == 0:
+            raise Refusal("a slice's step cannot be zero")
+        return range(size)[start:stop:step]
     index = scalars.index(item)
     if isinstance(index, n.Const):
         if not -size <= index.value < size:

@@ -24,7 +24,11 @@ def construct(cx: Context, type: Type | Pattern, args: Arguments) -> Value:
         return _struct(type, args)
     values = _parts(args.positional, args.keywords)
     if isinstance(type, Vector | Matrix):
+        _check_options(cx, type, args.keywords)
         return _composite(cx, type, values)
+    if isinstance(type, CompositeOf) and isinstance(type.scalar, Scalar) and not values:
+        # A size of 0 is generic in an annotation, and empty here.
+        return composites.empty(type.scalar, [size or 0 for size in type.shape])
     if isinstance(type, CompositeOf) and (shape := tuple(filter(None, type.shape))) == type.shape:
         return _inferred(cx, type.role, shape, None, values)
     if not isinstance(type, Scalar):
@@ -33,9 +37,18 @@ def construct(cx: Context, type: Type | Pattern, args: Arguments) -> Value:
         raise Refusal(f"{type} takes one value, not {len(values)}")
     if not values:
         return build.zero(type)
-    # `x = 0.1; wp.float64(x)` keeps the literal's precision, as it does in Warp.
-    value = cx.variables.known.get(values[0], values[0]) if isinstance(values[0], n.Var) else values[0]
-    return scalars.convert(value if type.bits == 64 else values[0], type)
+    return _converted(cx, values[0], type)
+
+
+def _check_options(cx: Context, type: Vector | Matrix, keywords: dict[str, Value]) -> None:
+    for name, own in (("dtype", type.scalar), ("shape", type.shape), ("length", math.prod(type.shape))):
+        if name in keywords and cx.static(keywords[name], f"`{name}`") != own:
+            raise Refusal(f"the `{name}` of {type} is {own}")
+
+
+def _converted(cx: Context, value: Value, type: Scalar) -> n.Expr:
+    """As in Warp, `x = 0.1; wp.float64(x)` keeps the literal's precision."""
+    return scalars.convert(cx.as_written(value) if type.bits == 64 else value, type)
 
 
 def _array_type(cx: Context, family: ArrayOf, args: Arguments) -> Value:
@@ -73,7 +86,7 @@ def _struct(type: Struct, args: Arguments) -> Value:
 
 
 def _parts(positional: list[Value], keywords: dict[str, Value]) -> list[Value]:
-    named = {name: value for name, value in keywords.items() if name != "dtype"}
+    named = {name: value for name, value in keywords.items() if name not in ("dtype", "shape", "length")}
     for order in _PART_NAMES:
         wanted = order[len(positional) : len(positional) + len(named)]
         if set(wanted) == named.keys():
@@ -102,7 +115,7 @@ def _composite(cx: Context, type: Vector | Matrix, values: list[Value]) -> n.Exp
     if len(values) == 1 and isinstance(first, n.Expr) and getattr(first.type, "shape", None) == type.shape:
         return first if first.type == type else elementwise.convert(first, type)
     if len(values) == 1 and scalars.is_scalar(first):
-        filler = scalars.convert(first, type.scalar)
+        filler = _converted(cx, first, type.scalar)
         return n.Zero(type) if filler == build.zero(type.scalar) else n.Construct((cx.once(filler),) * count, type)
     if isinstance(type, Matrix) and any(isinstance(getattr(value, "type", None), Vector) for value in values):
         if not cx.host:
@@ -114,7 +127,7 @@ def _composite(cx: Context, type: Vector | Matrix, values: list[Value]) -> n.Exp
         flat += [0, 0, 0, 1]
     if len(flat) != count:
         raise Refusal(f"{type} has {plural(count, 'component')}, but is given {len(flat)}")
-    return n.Construct(tuple([scalars.convert(value, type.scalar) for value in flat]), type)
+    return n.Construct(tuple([_converted(cx, value, type.scalar) for value in flat]), type)
 
 
 def _scalar_of(values: list[Value]) -> Type:
@@ -176,6 +189,11 @@ def fixed(role: Role, shape: tuple[int, ...], cx: Context, /, *values: Value, **
     if len(values) == 1 and _is_type(values[0]):
         return patterns.composite(role, values[0], shape)
     return _made(cx, role, shape, keywords.get("dtype"), _parts(list(values), keywords))
+
+
+def fixed_array(cx: Context, shape: Value, dtype: Value) -> Value:
+    """The annotation `wp.fixedarray(...)`. A helper has an instance for each shape anyway."""
+    return patterns.array_of(dtype, len(shape) if isinstance(shape, tuple) else 1)
 
 
 def identity(cx: Context, n: Value, dtype: Value = FLOAT32) -> Value:

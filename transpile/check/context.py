@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
-from transpile.check import folding
+from transpile.check import folding, places
 from transpile.check.limits import MAX_EXPRESSION_DEPTH
 from transpile.check.refusals import Refusal
 from transpile.check.values import Value, data_of, map_data
@@ -20,6 +21,7 @@ from transpile.ir.types import Array
 
 if TYPE_CHECKING:
     from transpile.check.comments import Comments
+    from transpile.check.helpers import Helper
     from transpile.check.patterns import Annotation
     from transpile.check.scopes import Site
 
@@ -84,6 +86,7 @@ class Context:
         self.code: list[n.Stmt] = []
         # The statement that is being checked.
         self.span = site.span
+        self.operators: dict[str, Helper | None] = {}
 
     def value(self, node: ast.expr) -> Value:
         raise NotImplementedError
@@ -119,7 +122,7 @@ class Context:
             self.code = outer
 
     def emit(self, stmt: n.Stmt) -> None:
-        self.code.append(stmt)
+        self.code.append(places.resolved(stmt) if isinstance(stmt, n.Assign | n.Atomic) else stmt)
 
     def assign(self, target: n.Expr, value: n.Expr) -> None:
         if isinstance(start := effects.origin(target), n.Var):
@@ -152,14 +155,17 @@ class Context:
                 return n.View(expr.array, self._indices(expr.indices), expr.type)
             case n.Construct():
                 return n.Construct(tuple([self.reusable(item) for item in expr.items]), expr.type)
-        return self.temporary(expr, name)
+        return expr if places.is_chosen_element(expr) else self.temporary(expr, name)
+
+    def simple(self, expr: n.Expr, name: str) -> n.Expr:
+        return expr if isinstance(expr, n.Var | n.Const) else self.temporary(expr, name)
 
     def _indices(self, indices: tuple[n.Expr, ...]) -> tuple[n.Expr, ...]:
-        return tuple([at if isinstance(at, n.Var | n.Const) else self.temporary(at, "index") for at in indices])
+        return tuple([self.simple(index, "index") for index in indices])
 
     def once(self, expr: n.Expr, name: str = "") -> n.Expr:
         """As `reusable`, but an array's element is loaded only once."""
-        return self.temporary(expr, name) if isinstance(effects.origin(expr), n.Element) else self.reusable(expr, name)
+        return self.temporary(expr, name) if places.in_memory(expr) else self.reusable(expr, name)
 
     def shallow(self, value: Value) -> Value:
         if isinstance(value, n.Expr) and _is_deeper(value, MAX_EXPRESSION_DEPTH):
@@ -194,9 +200,20 @@ class Context:
             saved.append(n.Assign(var, expr, self.span))
             return var
 
-        value = _map_indices(value, keep) if is_place else map_data(value, keep)
+        if is_place and isinstance(value, n.Expr):
+            value = places.map_indices(value, partial(keep, ""))
+        else:
+            value = map_data(value, keep)
         self.code[mark:mark] = saved
         return value
+
+    def as_written(self, value: Value) -> Value:
+        """The literal that a variable is sure to hold, or its negation; or else the value itself."""
+        if isinstance(value, n.Op) and value.name == "neg":
+            operand = self.as_written(value.args[0])
+            return -operand if type(operand) in (int, float) and isinstance(operand, int | float) else value
+        known = self.variables.known.get(value) if isinstance(value, n.Var) else None
+        return known if isinstance(known, int | float) else value
 
     def static(self, value: Value, what: str) -> Value:
         """A value that must be known now. Scalars come back as Python numbers."""
@@ -248,22 +265,6 @@ def _may_write_memory(stmt: n.Stmt) -> bool:
     if isinstance(stmt, n.Assign):
         return isinstance(effects.origin(stmt.target), n.Element)
     return isinstance(stmt, n.Atomic | n.Invoke | n.Barrier)
-
-
-def _map_indices(place: Value, change: Callable[[str, n.Expr], n.Expr]) -> Value:
-    def visit(expr: n.Expr) -> n.Expr:
-        match expr:
-            case n.Field():
-                return n.Field(visit(expr.base), expr.name, expr.type)
-            case n.Component():
-                return n.Component(visit(expr.base), tuple([change("", at) for at in expr.indices]), expr.type)
-            case n.Element():
-                return n.Element(expr.array, tuple([change("", at) for at in expr.indices]), expr.type)
-            case n.Construct():
-                return n.Construct(tuple(map(visit, expr.items)), expr.type)
-        return expr
-
-    return visit(place) if isinstance(place, n.Expr) else place
 
 
 def _is_deeper(expr: n.Expr, depth: int) -> bool:

@@ -103,7 +103,7 @@ def _subscript(cx: Context, node: ast.Subscript) -> Value:
     mark = len(cx.code)
     key = cx.value(node.slice)
     items = key if isinstance(key, tuple) and isinstance(node.slice, ast.Tuple) else (key,)
-    base = cx.as_it_was(base, mark, is_place=isinstance(base, n.Expr) and not isinstance(base, n.View))
+    base = cx.as_it_was(base, mark, is_place=True)
     if isinstance(base, Pattern):
         items = tuple(_quoted(cx, item, node) for item in items)
     return access.subscript(cx, base, items)

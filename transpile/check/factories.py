@@ -6,18 +6,19 @@ import ast
 from collections.abc import Hashable
 
 from transpile.check import bindings, signatures
+from transpile.check.access import Method
 from transpile.check.context import Context
 from transpile.check.expressions import Evaluator
 from transpile.check.limits import MAX_CALL_DEPTH
 from transpile.check.refusals import Refusal, past_limit
 from transpile.check.scopes import CallScope, Site
-from transpile.check.values import Arguments, Callable, Value, identity
+from transpile.check.values import Arguments, Callable, Intrinsic, Member, Value, identity
 
 # Decorators that leave a function's results as they are.
-_HARMLESS = ("cache", "lru_cache", "staticmethod")
+_HARMLESS = ("cache", "lru_cache", "staticmethod", "property")
 
 
-class HostFunction(Callable):
+class HostFunction(Callable, Method):
     def __init__(self, site: Site) -> None:
         self.site = site
         self.name = site.statement.names[0]
@@ -45,6 +46,15 @@ class HostFunction(Callable):
             return self._result(scope)
         finally:
             active.pop()
+
+    def of(self, cx: Context, member: Member) -> Value:
+        decorators = self.site.statement.decorators
+        if "property" in decorators:
+            with cx.on_host():
+                return self.call(cx, Arguments([member]))
+        if "staticmethod" in decorators:
+            return self
+        return Intrinsic(self.name, lambda cx, *args, **named: self.call(cx, Arguments([member, *args], named)))
 
     def called(self, cx: Context, args: Arguments) -> CallScope:
         header = self.site.function(whole=False)

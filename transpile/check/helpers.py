@@ -7,16 +7,15 @@ from collections.abc import Hashable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from transpile.check import assignments, bodies, gradients, instances, literals, patterns, signatures
+from transpile.check import assignments, bodies, gradients, instances, literals, patterns, places, signatures
 from transpile.check.context import Context, Frame
 from transpile.check.expressions import Evaluator
 from transpile.check.instances import Instance
 from transpile.check.limits import MAX_CALL_DEPTH
 from transpile.check.patterns import NO_MATCH, Matcher, Reference
 from transpile.check.refusals import Refusal, past_limit
-from transpile.check.values import Arguments, Callable, Value, describe, form
+from transpile.check.values import Arguments, Callable, Value, array_type, describe, form
 from transpile.errors import CompileError, Diagnostic
-from transpile.ir import effects
 from transpile.ir import nodes as n
 
 if TYPE_CHECKING:
@@ -137,10 +136,25 @@ class Helper(Callable):
 
     def takes(self, args: Arguments) -> bool:
         try:
-            overload, _ = self.choose(args)
+            self.choose(args)
         except Refusal:
             return False
-        return overload.is_builtin or overload not in overload.site.scope.program.calls
+        return True
+
+    def is_operator_for(self, cx: Context, args: Arguments) -> bool:
+        """Only where no literal has to change its type for it, and not inside itself."""
+        try:
+            overload, values = self.choose(args)
+            if overload.site is cx.site or overload.match(args)[0][0]:
+                return False
+            overload.instance(values, cx.frame.block_dim)
+        except Refusal:
+            return False
+        except CompileError as error:
+            if self.overloads[0].is_generic and error.diagnostic.reason == "type errors":
+                return False
+            raise
+        return True
 
     def call(self, cx: Context, args: Arguments) -> Value:
         overload, values = self.choose(args)
@@ -155,13 +169,13 @@ class Helper(Callable):
         references = [
             (at, param) for at, param in enumerate(overload.params) if isinstance(param.annotation, Reference)
         ]
-        places = [
+        targets = [
             _referred(cx, overload, args.nodes.get(at) or args.nodes.get(p.name), values[at]) for at, p in references
         ]
-        for (at, _), place in zip(references, places, strict=True):
+        for (at, _), place in zip(references, targets, strict=True):
             values[at] = place or values[at]
         result, *updates = instance.call(cx, values)
-        for place, update in zip(places, updates, strict=True):
+        for place, update in zip(targets, updates, strict=True):
             if place:
                 assignments.write(cx, place, literals.expr_of(update))
         return result
@@ -173,13 +187,13 @@ def _referred(cx: Context, overload: Overload, node: ast.expr | None, value: Val
         value = cx.variables.read(node.id)
     elif overload.is_builtin:
         return None
-    if not isinstance(value, n.Expr) or not assignments.is_place(value):
-        if overload.is_builtin:
+    if not isinstance(value, n.Expr) or not places.is_place(value):
+        if overload.is_builtin or array_type(value):
             return None
         raise Refusal(f"`{overload.name}` takes an argument by reference", "pass a variable, or a part of one")
     place = cx.reusable(value)
-    root = effects.root(place.items[0] if isinstance(place, n.Construct) else place)
-    if root in cx.frame.steady or root in cx.variables.ever_known:
+    root = places.origins(place)[0]
+    if isinstance(root, n.Var) and (root in cx.frame.steady or root in cx.variables.ever_known):
         cx.frame.volatile.add(root.name)
     return place
 

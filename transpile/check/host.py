@@ -155,6 +155,7 @@ MODULES: dict[str, Mapping[str, Value]] = {
         **_CONSTANTS,
         **_pure({**_SHARED, **_NUMPY}),
         **{name: scalar for name, scalar in SCALARS.items() if scalar.kind != "small" and name != "bfloat16"},
+        "dtype": Intrinsic("dtype", intrinsics.constant),
         **{"finfo": Intrinsic("finfo", _finfo), "iinfo": Intrinsic("iinfo", _iinfo)},
     },
     "enum": {name: Enumeration(name.endswith("Flag")) for name in ("Enum", "IntEnum", "Flag", "IntFlag")},

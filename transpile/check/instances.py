@@ -6,11 +6,11 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from transpile.check import bodies, choices, folding, literals
+from transpile.check import alternatives, bodies, folding, literals
 from transpile.check.context import Context, Frame
 from transpile.check.refusals import Refusal
 from transpile.check.values import Value, data_of, leaves_of, map_data, map_leaves
-from transpile.ir import build
+from transpile.ir import build, effects
 from transpile.ir import nodes as n
 from transpile.ir.types import Array, Struct
 
@@ -20,16 +20,20 @@ class Instance:
     """`result` is the helper's value, followed by those of its parameters by reference.
 
     Its leaves are the function's array parameters, and `outputs`: stand-ins for what the function returns.
+    The arrays that it `made` and returns are parameters too, the last ones: the caller makes them.
     """
 
     function: n.Function
     result: tuple[Value, ...]
     outputs: list[n.Expr]
+    made: list[n.Var]
     uses_block: bool
     height: int
 
     def call(self, cx: Context, arguments: Sequence[Value]) -> tuple[Value, ...]:
-        function, args = self.function, tuple(leaves_of(tuple(arguments)))
+        made = [n.Var(array.name, array.type) for array in self.made]
+        cx.code += [n.Allocate(array, cx.span) for array in made]
+        function, args = self.function, (*leaves_of(tuple(arguments)), *made)
         actual: dict[n.Expr, n.Expr] = dict(zip(function.params, args, strict=True))
         actual.update(zip(self.outputs, self._emit(cx, args), strict=True))
 
@@ -67,9 +71,9 @@ def finish(
     values = (returns[0][1] if returns else None, *references)
     result = tuple(map_data(value, _stand_in, label) for label, value in zip(names, values, strict=True))
     outputs = data_of(result)
-    for leaf in leaves_of(result):
-        if isinstance(leaf.type, Array) and getattr(leaf, "array", leaf) not in variables:
-            raise Refusal("a helper cannot return an array that it made", "make it in the caller, and pass it in")
+    arrays = [effects.root(leaf) for leaf in leaves_of(result) if isinstance(leaf.type, Array)]
+    made = [array for array in dict.fromkeys(arrays) if array not in variables]
+    _remove_allocations(cx, made)
     type = outputs[0].type if len(outputs) == 1 else _struct(name, outputs) if outputs else None
     for stmt, value in returns:
         parts = data_of((value, *references))
@@ -77,8 +81,16 @@ def finish(
     body = tuple(cx.code)
     if type is None and body and isinstance(body[-1], n.Return):
         body = body[:-1]
-    function = n.Function(name, tuple(variables), type, body, span, bodies.docstring(node))
-    return Instance(function, result, outputs, frame.uses_block, frame.height + 1)
+    function = n.Function(name, (*variables, *made), type, body, span, bodies.docstring(node))
+    return Instance(function, result, outputs, made, frame.uses_block, frame.height + 1)
+
+
+def _remove_allocations(cx: Context, arrays: list[n.Var]) -> None:
+    kept = [stmt for stmt in cx.code if not (isinstance(stmt, n.Allocate) and stmt.var in arrays)]
+    if len(cx.code) - len(kept) < len(arrays) or any(build.array_type(array).space == "shared" for array in arrays):
+        help = "make it in the caller, and pass it in"
+        raise Refusal("a helper cannot return a shared array, or one that it made inside a branch or loop", help)
+    cx.code = kept
 
 
 def _returns(cx: Context, frame: Frame) -> list[tuple[n.Return, Value]]:
@@ -86,10 +98,10 @@ def _returns(cx: Context, frame: Frame) -> list[tuple[n.Return, Value]]:
     stmts, values = [stmt for stmt, _ in frame.returns], [value for _, value in frame.returns]
     for count in range(2, len(values) + 1) if not _agree(values) else ():
         try:
-            choices.unify(values[:count], "a function's results")
+            alternatives.unify(values[:count], "a function's results")
         except Refusal as refusal:
             raise refusal.noting(stmts[0].span, "the first is returned here").at(stmts[count - 1].span) from None
-    values = [literals.settle(value) for value in choices.unify(values, "a function's results")] if values else []
+    values = [literals.settle(value) for value in alternatives.unify(values, "a function's results")] if values else []
     if not _ends_in_return(cx.code):
         # A thread that gets here reads a variable that nothing assigned, which the interpreter reports.
         stmts.append(n.Return(None, cx.site.span))
@@ -100,7 +112,7 @@ def _returns(cx: Context, frame: Frame) -> list[tuple[n.Return, Value]]:
 
 def _agree(values: list[Value]) -> bool:
     try:
-        return not values or bool(choices.unify(values, ""))
+        return not values or bool(alternatives.unify(values, ""))
     except Refusal:
         return False
 

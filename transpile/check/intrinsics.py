@@ -8,7 +8,7 @@ from transpile.check import access, literals, operators, python, scalars
 from transpile.check.context import Context
 from transpile.check.expressions import Special
 from transpile.check.refusals import Refusal, plural
-from transpile.check.values import Arguments, Callable, Range, Value, array_type, describe, is_number
+from transpile.check.values import Arguments, Callable, Empty, Range, Value, array_type, describe, is_number
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import BOOL, Matrix, Scalar, Vector
@@ -68,7 +68,7 @@ def constant(cx: Context, x: Value) -> Value:
 def length(cx: Context, a: Value) -> Value:
     if array_type(a):
         return scalars.extents(a)[0]
-    if isinstance(a, n.Expr) and isinstance(a.type, Vector | Matrix):
+    if isinstance(a, n.Expr | Empty) and isinstance(a.type, Vector | Matrix):
         return a.type.shape[0]
     if isinstance(a, tuple | str | dict | range):
         return python.call("len", len, a)

@@ -177,6 +177,9 @@ def _try_rolled(cx: Checker, node: ast.For, name: str, items: Range, trips: rang
 
 def _variable(cx: Context, name: str) -> n.Var:
     cx.variables.check_kind(name, build.const(0), is_plain=True)
+    # As in Warp, a loop can take over a name of another type.
+    if name in cx.variables.plain and cx.variables.plain[name].type is not INT32:
+        del cx.variables.plain[name]
     return cx.variables.declare(name, INT32)
 
 

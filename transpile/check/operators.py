@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from typing import TYPE_CHECKING
 
 from transpile.check import elementwise, literals, python, scalars
 from transpile.check.context import Context
@@ -11,6 +12,9 @@ from transpile.check.values import TYPES, Arguments, Record, Value, describe, id
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import FLOAT32, FLOAT64, INT32, Matrix, Scalar, Vector
+
+if TYPE_CHECKING:
+    from transpile.check.helpers import Helper
 
 NAMES: dict[type[ast.AST], str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.MatMult: "mul", ast.Div: "div", ast.FloorDiv: "floordiv"},
@@ -24,15 +28,28 @@ _VERBS = {
     **{"bit_and": "apply & to", "bit_or": "apply | to", "bit_xor": "apply ^ to"},
 }
 ARITHMETIC = tuple(_VERBS)
+_WARP_NAMES = {"shl": "lshift", "shr": "rshift"}
 _ON_FLOATS = ("add", "sub", "mul", "div", "floordiv", "mod", "pow")
 
 
+def user_operator(cx: Context, name: str) -> Helper | None:
+    """As in Warp, a helper named `add`, say, is `+` for the operands that it is declared for."""
+    if cx.host:
+        return None
+    if name not in cx.operators:
+        cx.operators[name] = cx.site.operator(_WARP_NAMES.get(name, name))
+    return cx.operators[name]
+
+
+def overload_for(cx: Context, name: str, left: Value, right: Value) -> Helper | None:
+    helper = user_operator(cx, name)
+    return helper if helper and helper.is_operator_for(cx, Arguments([left, right])) else None
+
+
 def overloaded(cx: Context, name: str, left: Value, right: Value) -> Value:
-    """An operator as it is written. A helper named `add`, say, takes the operands that it is declared for."""
-    if not (scalars.is_scalar(left) and scalars.is_scalar(right)) and (helper := cx.site.operator(name)):
-        args = Arguments([left, right])
-        if helper.takes(args):
-            return helper.call(cx, args)
+    """An operator as it is written."""
+    if helper := overload_for(cx, name, left, right):
+        return helper.call(cx, Arguments([left, right]))
     return arithmetic(cx, name, left, right)
 
 

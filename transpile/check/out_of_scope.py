@@ -20,6 +20,7 @@ _FEATURES = (
     (r"(indexed|fabric|indexedfabric)array\w*", "indexed and Fabric arrays", "pass the data and the indices as arrays"),
     (r"address_of|handle", "pointers", "pass arrays, and indices into them"),
     (r"grad", "gradients inside kernels", "use transpile.Tape, or emit --grad"),
+    (r"JetSpace\w*", "jets", "use transpile.Tape, or emit --grad"),
     (r"fem|sparse", "Warp's finite element and sparse libraries", ""),
     (r"optix\w+|breakpoint", "CUDA-only builtins", ""),
 )

@@ -20,7 +20,10 @@ from transpile.ir.types import Type
 def declared(scopes: Iterable[Scope]) -> Iterator[tuple[KernelDefinition, dict[str, Type]]]:
     """Each with the types of its generic parameters. One whose types only the host knows is left out."""
     for scope in scopes:
+        lines = scope.file.lines
         for position in scope.bindings.positions:
+            if "overload" not in lines[position.statement.first_line - 1]:
+                continue
             with suppress(Refusal, CompileError):
                 kernel, types = _declared_at(Site(scope, position))
                 if isinstance(kernel, KernelDefinition) and (names := kernels.generic_parameters(kernel)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -54,6 +55,9 @@ class Program:
         with _LOCK:
             limit = sys.getrecursionlimit()
             sys.setrecursionlimit(max(limit, _STACK_FRAMES))
+            # Checking makes many objects and next to no garbage, which the collector would keep looking through.
+            was_collecting = gc.isenabled()
+            gc.disable()
             self.steps = library_program().steps = 0
             try:
                 return work()
@@ -63,6 +67,8 @@ class Program:
                 raise Refusal("this kernel's definitions are nested too deeply", reason="limits").at(span) from None
             finally:
                 sys.setrecursionlimit(limit)
+                if was_collecting:
+                    gc.enable()
 
     def spend(self) -> None:
         self.steps += 1
@@ -81,7 +87,7 @@ class Program:
         found = self.warp.function(name)
         if found is ABSENT and "_" in name:
             out_of_scope.check(name)
-        return found if isinstance(found, values.Callable) else ABSENT
+        return found if isinstance(found, (values.Callable, *values.TYPES)) else ABSENT
 
     def key_for(self, scope: Scope, name: str) -> str:
         """The -D that gives one of a scope's names, if there is one. It may have more of the module's path."""

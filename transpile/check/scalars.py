@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from transpile.check import literals
 from transpile.check.refusals import Refusal
-from transpile.check.values import Empty, Sliced, Stride, Value, array_type, describe, is_number
+from transpile.check.values import Empty, OneOf, Sliced, Stride, Value, array_type, describe, is_number
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.types import BOOL, FLOAT32, INT32, Scalar
+from transpile.ir.types import BOOL, FLOAT32, INT32, Array, Scalar
 from transpile.ops import PRIMITIVES, exact
 
 _BITWISE = ("bit_and", "bit_or", "bit_xor")
@@ -62,11 +64,23 @@ def index(value: Value, what: str = "an index") -> n.Expr:
     raise Refusal(f"{what} must be an integer, not {describe(value)}", "convert it with int(...)" * is_scalar(value))
 
 
+def pick(selector: n.Expr, options: Sequence[n.Expr]) -> n.Expr:
+    """The option whose position is `selector`."""
+    if isinstance(selector, n.Const):
+        return options[int(selector.value)]
+    result = options[-1]
+    for at in reversed(range(len(options) - 1)):
+        result = n.Conditional(op("eq", selector, build.const(at)), options[at], result, result.type)
+    return result
+
+
 def extents(array: Value) -> list[n.Expr]:
     if isinstance(array, Sliced):
         return [axis.length for axis in array.axes if isinstance(axis, Stride)]
-    if isinstance(array, Empty):
+    if isinstance(array, Empty) and isinstance(array.type, Array):
         return [build.const(0)] * array.type.ndim
+    if isinstance(array, OneOf):
+        return [pick(array.selector, axis) for axis in zip(*map(extents, array.options), strict=True)]
     assert isinstance(array, n.Expr)
     return [build.extent(array, axis) for axis in range(build.array_type(array).ndim)]
 

@@ -44,7 +44,7 @@ class Site:
         return self.statement.span if self.position else Span(self.scope.file, 1)
 
     def function(self, whole: bool) -> ast.FunctionDef:
-        node = self.statement.parse() if whole else self.statement.header()
+        node = self.statement.definition() if whole else self.statement.header()
         assert isinstance(node, ast.FunctionDef)
         return node
 
@@ -147,7 +147,7 @@ class Scope(Namespace):
         if name in self._later and not now:
             return self._later[name]
         binders = self.binders(name)
-        if not binders and not self.has_initial(name) and not self.is_class:
+        if not binders and not self.has_initial(name):
             return ABSENT
         try:
             value = self._choose(name, binders, at, now)
@@ -252,14 +252,13 @@ class Scope(Namespace):
         return definitions.evaluate(site, name)
 
     def _check_unchanged(self, name: str, value: Value) -> None:
-        if self.file.builtin:
-            return
         # A change to an attribute of a module or class is noticed when that attribute is read.
-        has_parts = not isinstance(value, Namespace | Callable | definitions.KernelDefinition)
-        for change in self.bindings.changes.get(name, ()) if has_parts else ():
+        if value is ABSENT or isinstance(value, Namespace | Callable | Decorator | definitions.KernelDefinition):
+            return
+        for change in self.bindings.changes.get(name, ()):
             if change.path.partition(".")[0] == name:
                 raise _changed(self.qualified(name), change)
-        for module in dict.fromkeys((self.module, self.program.root)) if has_parts else ():
+        for module in dict.fromkeys((self.module, self.program.root)):
             for change in module.bindings.changes.get(name, ()):
                 owner, found, _ = f"{change.path}.".partition(f".{name}.")
                 if found and Site(module).follow(owner) is self:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from transpile.check import assignments, choices, loops, patterns
+from transpile.check import assignments, branches, choices, loops, patterns
 from transpile.check.context import Context, ReadTooEarly
 from transpile.check.expressions import Evaluator
 from transpile.check.refusals import Refusal, unsupported
 from transpile.check.values import describe
-from transpile.check.variables import Aliases
 from transpile.ir import build
 from transpile.ir import nodes as n
 
@@ -55,7 +54,7 @@ def _check(cx: Checker, node: ast.stmt) -> bool:
         case ast.Expr():
             _discard(cx, node.value)
         case ast.If():
-            return _if(cx, node)
+            return branches.branch(cx, node)
         case ast.For():
             return loops.for_loop(cx, node)
         case ast.While():
@@ -105,98 +104,3 @@ def _assert(cx: Context, node: ast.Assert) -> None:
     if test != build.TRUE:
         values = test.args if isinstance(test, n.Op) and len(test.args) == 2 else ()
         cx.emit(n.Check("assert", test, values, message, cx.span))
-
-
-def _clauses(node: ast.If) -> Iterator[tuple[ast.If | None, list[ast.stmt]]]:
-    """An `if`, each `elif`, and the `else`, which may be empty."""
-    while True:
-        yield node, node.body
-        if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
-            yield None, node.orelse
-            return
-        node = node.orelse[0]
-
-
-def _if(cx: Checker, node: ast.If) -> bool:
-    chain = _Chain(cx)
-    for clause, body in _clauses(node):
-        test: n.Expr = build.TRUE
-        setup: list[n.Stmt] = []
-        if clause is node:
-            test = choices.condition(cx, node.test)
-        elif clause:
-            cx.span = cx.locate(clause)
-            with cx.branch() as setup:
-                test = choices.condition(cx, clause.test)
-        chain.prepare(setup)
-        if test == build.FALSE:
-            cx.take_comments(body[-1].end_lineno or 0)
-        elif test == build.TRUE and not chain.has_arms:
-            carries_on = cx.block(body)
-            cx.take_comments(node.end_lineno or 0)
-            return carries_on
-        else:
-            chain.add(test, body)
-            if test == build.TRUE:
-                break
-    cx.take_comments(node.end_lineno or 0)
-    return chain.finish()
-
-
-class _Chain:
-    """The arms of an `if`. A condition that needs statements first starts a new chain, in the `else` of the last."""
-
-    def __init__(self, cx: Checker) -> None:
-        self.cx = cx
-        self.before = cx.variables.aliases
-        self.exits: list[Aliases] = []
-        self.links: list[tuple[list[n.Stmt], list[n.Arm]]] = [([], [])]
-        self.otherwise: n.Block = ()
-
-    @property
-    def has_arms(self) -> bool:
-        return bool(self.links[0][1])
-
-    def prepare(self, setup: list[n.Stmt]) -> None:
-        if not self.has_arms:
-            self.cx.code += setup
-        elif setup:
-            self.links.append((setup, []))
-
-    def add(self, test: n.Expr, body: list[ast.stmt]) -> None:
-        cx = self.cx
-        span = cx.span
-        with cx.branch() as code:
-            if cx.block(body):
-                self.exits.append(loops.without_allocations(cx, code))
-        cx.variables.aliases = self.before
-        if test == build.TRUE:
-            self.otherwise = tuple(code)
-        else:
-            self.links[-1][1].append(n.Arm(test, tuple(code), span))
-
-    def finish(self) -> bool:
-        self.cx.code += self._flat() if len(self.links) > _MOST_NESTED else self._nested()
-        self.cx.variables.join(self.exits)
-        return bool(self.exits)
-
-    def _nested(self) -> n.Block:
-        block = self.otherwise
-        for setup, arms in reversed(self.links):
-            block = (*setup, n.If(tuple(arms), block, arms[0].span)) if arms else (*setup, *block)
-        return block
-
-    def _flat(self) -> n.Block:
-        """The targets limit nesting, so a long chain keeps a flag instead."""
-        span = self.links[0][1][0].span
-        undecided = n.Var("undecided", build.TRUE.type)
-        block: list[n.Stmt] = [n.Assign(undecided, build.TRUE, span)]
-        for at, (setup, arms) in enumerate(self.links):
-            rest = self.otherwise if at + 1 == len(self.links) else (n.Assign(undecided, build.TRUE, span),)
-            inner = (n.If(tuple(arms), rest, span),) if arms else rest
-            body = (n.Assign(undecided, build.FALSE, span), *setup, *inner)
-            block.append(n.If((n.Arm(undecided, body, span),), (), span))
-        return tuple(block)
-
-
-_MOST_NESTED = 8

@@ -89,6 +89,10 @@ class Unit:
 
         return self._program.guarded(self._span(name), parameters)
 
+    def parameters(self, name: str) -> list[str]:
+        """The names of all of a kernel's parameters."""
+        return self._program.guarded(self._span(name), lambda: [*self._find(name).definition.site.statement.parameters])
+
     def instances(self, name: str) -> list[str]:
         """The names of a generic kernel's `wp.overload` instances."""
         return self._instance_names.get(name, [])
@@ -115,10 +119,23 @@ class Unit:
         for scope in scopes:
             for position in scope.bindings.positions:
                 statement = position.statement
-                if statement.kind in ("def", "class") and statement.names and _has_decorated(statement.body):
+                if statement.kind in ("def", "class") and statement.names and self._is_worth_a_look(statement):
                     site = Site(scope, position)
                     scopes.append(HostFunction(site).scope() if statement.kind == "def" else ClassScope(site))
         return scopes
+
+    def _is_worth_a_look(self, definition: Statement) -> bool:
+        """Whether there may be a kernel or an overload in it. This spares outlining most host code."""
+        lines = self._program.root.file.lines[definition.span.line : definition.last_line]
+        return bool(self._marker.search("\n".join(lines)))
+
+    @cached_property
+    def _marker(self) -> re.Pattern[str]:
+        renamed = re.findall(
+            r"\bkernel\s+as\s+(\w+)|^(\w+)\s*=.*\.kernel$", "\n".join(self._program.root.file.lines), re.M
+        )
+        names = "|".join(["kernel", *[first or second for first, second in renamed]])
+        return re.compile(rf"@[\s(]*(\w+\s*\.\s*)*({names})\b|overload")
 
     @cached_property
     def _sites(self) -> dict[str, list[Site]]:
@@ -200,15 +217,6 @@ class Unit:
             ):
                 return None
             raise
-
-
-def _has_decorated(statements: list[Statement]) -> bool:
-    return any(
-        _has_decorated(statement.body)
-        or any("." not in path or path.endswith((".kernel", ".overload")) for path in statement.decorators)
-        or (statement.kind in ("expr", "assign") and statement.callee.endswith("overload"))
-        for statement in statements
-    )
 
 
 def _instance(generic: _Named, types: Mapping[str, Type]) -> _Named:

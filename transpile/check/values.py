@@ -3,7 +3,7 @@
 A value is one of:
 - a Python number, string, None, dict, range or slice, which exists only now. A number has no type yet;
 - an IR expression: what the kernel computes. One of an array type is a `Var` or a `View`;
-- a tuple, `Record` or `Sliced`, which the checker takes apart, so that the IR sees only their leaves;
+- a tuple, `Record`, `Sliced` or `OneOf`, which the checker takes apart, so that the IR sees only their leaves;
 - a type or a `Pattern`, a `Namespace`, or something `Callable`.
 """
 
@@ -43,6 +43,12 @@ class Namespace:
     def names(self) -> Iterable[str]:
         """What a misspelt member may have meant."""
         raise NotImplementedError
+
+
+class Member(int):
+    """A member of an enumeration."""
+
+    enumeration: Namespace
 
 
 # What a lookup finds when there is no such name. None is a value.
@@ -123,10 +129,19 @@ class Sliced:
 
 
 @dataclass(frozen=True, slots=True)
-class Empty:
-    """The array that None stands for, and that a new struct holds."""
+class OneOf:
+    """Whichever of several arrays or views the int32 `selector` picks. Each lies in another array."""
 
+    selector: n.Expr
+    options: tuple[n.Expr, ...]
     type: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Empty:
+    """The array that None stands for and that a new struct holds; or a vector's or matrix's slice of nothing."""
+
+    type: Array | Vector | Matrix
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +158,7 @@ class Range:
 
 
 def array_type(value: Value) -> Array | None:
-    if isinstance(value, n.Var | n.View | Sliced | Empty) and isinstance(value.type, Array):
+    if isinstance(value, n.Var | n.View | Sliced | OneOf | Empty) and isinstance(value.type, Array):
         return value.type
     return None
 
@@ -173,6 +188,10 @@ def map_leaves(value: Value, change: LeafMap, path: str = "") -> Value:
         array, axes = _expr(change(path, value.array)), map_leaves(value.axes, change, path)
         assert isinstance(axes, tuple)
         return Sliced(array, axes, value.type)
+    if isinstance(value, OneOf):
+        selector = _expr(change(f"{path}.choice", value.selector))
+        options = [_expr(change(f"{path}.{index}", option)) for index, option in enumerate(value.options)]
+        return OneOf(selector, tuple(options), value.type)
     return value
 
 
@@ -220,6 +239,8 @@ def form(value: Value) -> Hashable:
         return (value.type, *map(form, value.fields))
     if isinstance(value, Sliced):
         return (value.array.type, form(value.axes))
+    if isinstance(value, OneOf):
+        return (OneOf, *map(form, value.options))
     return identity(value)
 
 
@@ -229,12 +250,14 @@ def identity(value: Value) -> Hashable:
         return (tuple, *map(identity, value))
     if isinstance(value, dict):
         return (dict, *map(identity, value.items()))
+    if isinstance(value, Member):
+        return value.enumeration, int(value)
     return type(value), repr(value) if isinstance(value, float | slice) else value
 
 
 def describe(value: Value) -> str:
     """What a message calls a value: usually its type."""
-    if isinstance(value, n.Expr | Record | Sliced | Empty):
+    if isinstance(value, n.Expr | Record | Sliced | OneOf | Empty):
         return str(value.type)
     if isinstance(value, bool):
         return "bool"

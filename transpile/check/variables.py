@@ -99,7 +99,7 @@ class Variables:
         self.aliases = paths[0]
         for other in paths[1:]:
             if other is not self.aliases:
-                clashes = {name: DEPENDS_ON_PATH for name in differences(self.aliases, other)}
+                clashes = dict.fromkeys(differences(self.aliases, other), DEPENDS_ON_PATH)
                 self.aliases = {**other, **self.aliases, **clashes}
 
 
