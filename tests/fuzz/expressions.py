@@ -82,10 +82,11 @@ class Expressions:
 
     def leaf(self, type, depth):
         paths = [(place, steps) for place in self.places for steps in routes(place.type, type)]
-        if paths and self.chance(0.85):
+        if paths and self.chance(0.9):
             return self.follow(*self.pick(*paths), depth)
         if isinstance(type, t.Scalar):
-            return self.literal(type)
+            # Too many literals, and all that is tested is constant folding.
+            return self.literal(type) if paths or self.chance(0.3) else self.conversion(type, 0)
         if isinstance(type, t.Struct):
             return (
                 f"{type.name}({', '.join(self.leaf(field, 0) for _, field in type.fields) if self.chance(0.7) else ''})"
@@ -139,7 +140,8 @@ class Expressions:
         return f"tp.clamp(tp.{whole}({self.value(type, depth)}), {-TAME}.0, {TAME}.0)"
 
     def conversion(self, type, depth):
-        source = self.pick(*self.scalars)
+        at_hand = [each for each in self.scalars if any(each in t.scalars_in(place.type) for place in self.places)]
+        source = self.pick(*(self.scalars if depth > 0 else at_hand))
         x = self.value(source, depth)
         if source is t.FLOAT8_E8M0:
             # Its smallest value is a subnormal, which WGSL may flush.

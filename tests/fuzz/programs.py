@@ -1,26 +1,21 @@
 """A random program and its arguments, from a seed. No two threads touch one element, but for atomics that commute."""
 
+import math
 import random
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from fuzz.expressions import Expressions, Helper, Place, may_overflow, routes, spell
+from fuzz.expressions import Helper, Place, spell
+from fuzz.statements import BINS, Statements
 from transpile.ir import types as t
 from transpile.ir.layout import storage_dtype
 from transpile.ops import numeric
 
 THREADS = 37
+BLOCK = 8
 SLOTS = 3
 HEADER = "import transpile.lang as tp\n"
-# Keywords, builtins and macros of the targets, names that emitted code has uses for, and what is not ASCII.
-AWKWARD = """
-    auto double union template switch default new this namespace register signed half short char long main static
-    let var fn loop target self ref ptr array vec3f f16 f32 u32 select bitcast override discard alias enable atomic
-    params dim dim0 threadIdx blockIdx warpSize gridDim printf errno linux NULL INFINITY M_PI y0 j1 sinf floor exp
-    tp_min tp_half x x_len x_ x_2 X _x __x x__y _ index value code words status naïve θ Δt 变量 defined
-""".split()  # noqa: SIM905
 _PORTABLE = [type for type in t.SCALARS.values() if type is not t.FLOAT64]
 _ATOMIC = (t.INT32, t.UINT32, t.FLOAT32, t.FLOAT16, t.BFLOAT16, t.INT16, t.UINT16)
 
@@ -43,47 +38,18 @@ def generate(seed):
     return _Writer(seed).program()
 
 
-class _Writer(Expressions):
+class _Writer(Statements):
     def __init__(self, seed):
         draw = random.Random(seed)
         self.has_float64 = draw.random() < 0.1
         extra = [t.FLOAT64] if self.has_float64 else []
         super().__init__(draw, list(dict.fromkeys([t.BOOL, t.INT32, *extra, *draw.sample(_PORTABLE, 3), t.FLOAT32])))
         self.seed = seed
-        self.types = list(self.scalars)
-        self.lines = []
-        self.indent = 0
-        self.names = set()
-        self.atomics = []
-        self.procedures = []
-        self.result = None
-        self.loops = 0
-
-    def line(self, text):
-        self.lines.append("    " * self.indent + text)
-
-    @contextmanager
-    def block(self, head, *places):
-        """What is first assigned inside is not used outside."""
-        self.line(head)
-        outer, self.places = self.places, [*self.places, *places]
-        self.indent += 1
-        yield
-        self.indent -= 1
-        self.places = outer
-
-    def name(self, stem="v"):
-        name = self.pick(*AWKWARD)
-        if name in self.names or self.chance(0.5):
-            name = f"{stem}{len(self.names)}"
-        self.names.add(name)
-        return name
+        self.data = np.random.default_rng(seed)
+        self.args = {}
 
     def global_name(self, stem):
         return f"{self.name(stem)}_{self.seed}".replace("__", "_")
-
-    def any_type(self):
-        return self.pick(*self.types)
 
     def declare_types(self):
         numbers = [type for type in self.scalars if type.is_integer or type.is_float]
@@ -107,18 +73,21 @@ class _Writer(Expressions):
         self.line(f"@tp.{decorator}")
         return self.block(f"def {name}({', '.join(f'{place.text}: {spell(place.type)}' for place in params)}):")
 
-    def helper(self, inputs):
+    def helper(self, tables):
         params = [Place(self.name(), self.any_type()) for _ in range(self.random.randint(1, 2))]
-        if self.chance(0.4):
-            params.append(Place(self.name("table"), self.pick(*inputs).type, writable=False))
+        if tables and self.chance(0.4):
+            params.append(Place(self.name("table"), self.pick(*tables).type, writable=False))
         usable = [helper for helper in self.helpers if arrays_of(helper.params) <= arrays_of(p.type for p in params)]
-        name, self.result, every = self.global_name("helper"), self.any_type(), self.helpers
+        name, result, every = self.global_name("helper"), self.any_type(), self.helpers
+        self.ending = lambda: self.line(
+            f"return {self.value(result, 2)} if digest % 3 != 1 else {self.leaf(result, 0)}"
+        )
         with self.define("func", name, params):
             self.places, self.helpers = params.copy(), usable
+            self.line("digest = tp.uint32(0)")
             self.statements(self.random.randint(0, 2), depth=1)
-            self.line(f"return {self.value(self.result)}")
-        self.helpers = [*every, Helper(name, tuple(place.type for place in params), self.result)]
-        self.result = None
+            self.ending()
+        self.helpers = [*every, Helper(name, tuple(place.type for place in params), result)]
 
     def procedure(self, output):
         """A helper with an effect: it swaps a value with one of the thread's own elements."""
@@ -131,154 +100,85 @@ class _Writer(Expressions):
             self.line(f"return {old}")
         return name, output
 
+    def parameter(self, stem, element, shape, writable=True):
+        place = Place(self.name(stem), t.Array(element, len(shape)) if shape else element, writable)
+        self.args[place] = random_values(self.data, element, shape)
+        return place
+
     def program(self):
+        """A streaming kernel touches only its thread's element of each array, and so gets a wide entry point."""
+        style = self.pick("plain", "plain", "plain", "grid", "streaming", "streaming", "cooperative")
+        is_streaming = style == "streaming"
         self.declare_types()
-        inputs = [Place(self.name("input"), t.Array(self.any_type(), self.pick(1, 1, 2)), False) for _ in range(3)]
-        uniforms = [Place(self.name(), self.any_type()) for _ in range(self.pick(0, 1, 2))]
-        outputs = [Place(self.name("output"), t.Array(type, 2)) for type in self.random.sample(self.types, 3)]
-        sums = [Place(self.name("total"), t.Array(self.pick(*_ATOMIC))) for _ in range(self.pick(0, 0, 1, 2))]
+        shapes = [(THREADS,)] if is_streaming else [(11,), (11,), (3, 5)]
+        types = self.scalars if is_streaming and self.chance(0.7) else self.types
+        inputs = [self.parameter("input", type, self.pick(*shapes), False) for type in self.random.sample(types, 3)]
+        shape = (THREADS,) if is_streaming else (THREADS, SLOTS)
+        outputs = [self.parameter("output", type, shape) for type in self.random.sample(types, 2)]
+        uniforms = [self.parameter("v", self.any_type(), ()) for _ in range(self.pick(0, 1, 2))]
+        digests = self.parameter("digests", t.UINT32, (THREADS,))
         for _ in range(self.pick(0, 1, 1, 2)):
-            self.helper(inputs)
+            self.helper([] if is_streaming else inputs)
+        if not is_streaming:
+            self.add_effects(outputs)
+        params = self.random.sample(list(self.args), len(self.args))
+        decorator = f"kernel(block_dim={BLOCK})" if style == "cooperative" else "kernel"
+        with self.define(decorator, f"program_{self.seed}", params):
+            dim = self.thread_index(style)
+            inputs = [self.own_part(place) for place in inputs] if is_streaming else inputs
+            self.places = [Place(self.tid, t.INT32, False), *inputs, *uniforms]
+            self.kernel_body(style, list(map(self.own_part, outputs)), self.own_part(digests))
+        args = tuple(self.args[place] for place in params)
+        return Program(self.seed, "\n".join(self.lines) + "\n", dim, args, self.has_float64)
+
+    def add_effects(self, outputs):
         self.procedures = [self.procedure(self.pick(*outputs)) for _ in range(self.pick(0, 0, 1))]
-        self.atomics = [(place, self.pick(*atomic_operations(place.type.element))) for place in sums]
-        params = [*inputs, *uniforms, *outputs, *sums]
-        self.random.shuffle(params)
-        with self.define("kernel", f"program_{self.seed}", params):
-            dim = self.thread_index()
-            rows = [
-                Place(f"{place.text}[{self.tid}]", t.Array(place.type.element, shape=(SLOTS,))) for place in outputs
-            ]
-            self.places = [Place(self.tid, t.INT32, False), *inputs, *uniforms, *rows]
-            self.statements(self.random.randint(3, 6), depth=2)
-            for row in rows:
-                self.line(f"{row.text}[0] = {self.value(row.type.element, 2)}")
-        data = np.random.default_rng(self.seed)
-        shapes = dict.fromkeys(outputs, (THREADS, SLOTS)) | dict.fromkeys(uniforms, ())
-        args = (
-            np.zeros(5, storage_dtype(place.type.element))
-            if place in sums
-            else random_values(data, getattr(place.type, "element", place.type), shapes.get(place, shape_of(place)))
-            for place in params
-        )
-        return Program(self.seed, "\n".join(self.lines) + "\n", dim, tuple(args), self.has_float64)
+        for _ in range(self.pick(0, 0, 1, 2)):
+            total = self.parameter("total", self.pick(*_ATOMIC), (BINS,))
+            self.args[total].fill(0)
+            self.atomics.append((total, self.pick(*atomic_operations(total.type.element))))
 
-    def thread_index(self):
+    def thread_index(self, style):
         self.tid = self.name()
-        if self.chance(0.8):
+        if style != "grid":
             self.line(f"{self.tid} = tp.tid()")
-            return (THREADS,)
-        row, column = self.name(), self.name()
+            return (THREADS - THREADS % BLOCK if style == "cooperative" else THREADS,)
+        row, column, width = self.name(), self.name(), math.isqrt(THREADS) + 1
         self.line(f"{row}, {column} = tp.tid()")
-        self.line(f"{self.tid} = {row} * 7 + {column}")
-        return (THREADS // 7, 7)
+        self.line(f"{self.tid} = {row} * {width} + {column}")
+        return (THREADS // width, width)
 
-    def statements(self, count, depth):
-        for _ in range(count):
-            simple = [self.declaration, self.assignment, self.assignment, self.update, self.swap, self.local_array]
-            effects = [self.atomic] * bool(self.atomics) + [self.invocation] * bool(self.procedures)
-            nested = [lambda: self.branch(depth - 1), lambda: self.loop(depth - 1)] * 2 if depth else []
-            self.pick(*simple, *nested, *effects * 2)()
+    def own_part(self, array):
+        element = array.type.element
+        type = element if array.type.ndim == 1 else t.Array(element, shape=(SLOTS,))
+        return Place(f"{array.text}[{self.tid}]", type, array.writable)
 
-    def declaration(self):
-        place = Place(self.name(), self.any_type())
-        self.line(f"{place.text} = {self.value(place.type)}")
-        self.places.append(place)
+    def kernel_body(self, style, outputs, digest):
+        def ending():
+            self.line(f"{digest.text} = digest")
+            self.line("return")
 
-    def local_array(self):
-        place = Place(self.name("local"), t.Array(self.pick(*self.scalars), shape=(3,)))
-        self.line(f"{place.text} = tp.zeros(shape=3, dtype={spell(place.type.element)})")
-        self.line(f"{place.text}[{self.index(3, 1)}] = {self.value(place.type.element, 2)}")
-        self.places.append(place)
+        self.places += outputs
+        self.ending = None if style == "cooperative" else ending
+        self.line("digest = tp.uint32(0)")
+        self.statements(self.random.randint(2, 4), depth=2)
+        if style == "cooperative":
+            self.exchange()
+            self.statements(1, depth=1)
+        for output in outputs:
+            is_row = isinstance(output.type, t.Array)
+            self.line(f"{output.text}{'[0]' * is_row} = {self.value(output.type.element if is_row else output.type)}")
+        self.line(f"{digest.text} = digest")
 
-    def targets(self, type):
-        return [(place, steps) for place in self.places if place.writable for steps in routes(place.type, type)]
-
-    def assignment(self):
-        type = self.any_type()
-        if not (targets := self.targets(type)):
-            return self.declaration()
-        return self.line(f"{self.follow(*self.pick(*targets), 2)} = {self.value(type)}")
-
-    def update(self):
-        type = self.pick(*(type for type in self.scalars if type.is_integer))
-        # On an array in memory, this is an atomic, and WGSL has none for 64 bits.
-        in_memory = type.bits < 64 or self.has_float64
-        if not (targets := [target for target in self.targets(type) if in_memory or "[" not in target[0].text]):
-            return self.declaration()
-        operator = self.pick("&", "|", "^", ">>", *(() if may_overflow(type) else ("+", "-", "*", "<<")))
-        return self.line(f"{self.follow(*self.pick(*targets), 2)} {operator}= {self.value(type, 2)}")
-
-    def swap(self):
-        type = self.any_type()
-        if not (targets := self.targets(type)):
-            return self.declaration()
-        a, b = (self.follow(*self.pick(*targets), 0) for _ in range(2))
-        return self.line(f"{a}, {b} = {self.value(type, 1)}, {a}")
-
-    def atomic(self):
-        place, operation = self.pick(*self.atomics)
-        type = place.type.element
-        if operation in ("add", "sub") and type.kind != "unsigned":
-            # Outside loops, and with one bit from each thread, even a bfloat16 sum is exact.
-            if self.loops:
-                return self.assignment()
-            value = f"{spell(type)}({self.value(t.BOOL, 2)})"
-        else:
-            value = self.tame(type, 2) if type.is_float else self.value(type, 2)
-        return self.line(f"tp.atomic_{operation}({place.text}, {self.index(5, 2)}, {value})")
-
-    def invocation(self):
-        name, output = self.pick(*self.procedures)
-        element = output.type.element
-
-        def call(value):
-            return f"{name}({output.text}[{self.tid}], {value})"
-
-        first, second, condition = call(self.value(element, 1)), self.value(element, 1), self.value(t.BOOL, 1)
-        forms = (call(first), f"{first} if {condition} else {second}", f"tp.where({condition}, {second}, {first})")
-        place = Place(self.name(), element)
-        self.line(f"{place.text} = {self.pick(*forms)}")
-        self.places.append(place)
-
-    def body(self, depth):
-        self.statements(self.random.randint(1, 2), depth)
-
-    def leave(self):
-        exits = ["break", "continue"] * 2 if self.loops else []
-        self.line(self.pick(*exits, f"return {self.value(self.result, 1)}" if self.result else "return"))
-
-    def branch(self, depth):
-        """Every arm may assign one new variable, which then outlives the statement."""
-        heads = ["if", *["elif"] * self.pick(0, 0, 1, 2)]
-        merged = Place(self.name(), self.any_type()) if self.chance(0.3) else None
-        for head in [*heads, *(["else"] if merged or self.chance(0.4) else [])]:
-            with self.block("else:" if head == "else" else f"{head} {self.value(t.BOOL, 2)}:"):
-                self.body(depth)
-                if merged:
-                    self.line(f"{merged.text} = {self.value(merged.type, 1)}")
-                if self.chance(0.4 if self.loops else 0.1):
-                    self.leave()
-        if merged:
-            self.places.append(merged)
-
-    def loop(self, depth):
-        counter = Place(self.name("k"), t.INT32, writable=False)
-        start, stop = (f"{self.value(t.INT32, 1)} % {size}" for size in (3, 5))
-        step = f"({self.leaf(t.INT32, 0)} % 3 | 1)"
-        bounds = self.pick(
-            "3", "3", stop, f"{start}, {stop}", f"{stop}, -2, -2", f"{start}, {stop}, {step}", None, None
-        )
-        if bounds is None:
-            self.line(f"{counter.text} = {start}")
-        head = f"while {counter.text} < 3 and {self.value(t.BOOL, 1)}:"
-        self.loops += 1
-        with self.block(f"for {counter.text} in range({bounds}):" if bounds else head, counter):
-            if bounds is None:
-                self.line(f"{counter.text} += 1")
-            self.body(depth)
-        self.loops -= 1
-        if bounds in (None, "3"):
-            self.places.append(counter)
+    def exchange(self):
+        """Each thread leaves a value in shared memory, where all can then read it."""
+        shared = Place(self.name("shared"), t.Array(self.any_type(), shape=(BLOCK,)), writable=False)
+        self.line(f"{shared.text} = tp.shared({BLOCK}, {spell(shared.type.element)})")
+        self.line(f"{shared.text}[tp.thread_id()] = {self.value(shared.type.element, 2)}")
+        self.line("tp.barrier()")
+        self.line(f"digest += tp.block_{self.pick('sum', 'min', 'max')}(digest)")
+        self.places.append(shared)
+        self.digest([shared])
 
 
 def arrays_of(types):
@@ -289,10 +189,6 @@ def atomic_operations(type):
     if type.bits == 16:
         return ("add",)
     return ("add", "sub", "min", "max", *(("or", "xor") if type.is_integer else ()))
-
-
-def shape_of(place):
-    return (11,) if getattr(place.type, "ndim", 1) == 1 else (3, 5)
 
 
 def random_values(data, type, shape):

@@ -62,6 +62,13 @@ def nan_tests(x: tp.array[float], out: tp.array[bool]):
     out[6] = bool(nan)
 
 @tp.kernel
+def classes(x: tp.array[float], out: tp.array[int]):
+    out[0] = int(tp.isinf(x[0]))
+    out[1] = int(tp.isinf(tp.float16(x[0])))
+    out[2] = int(tp.isnan(x[1]))
+    out[3] = int(tp.isfinite(x[2]))
+
+@tp.kernel
 def through_half(x: tp.array[float], out: tp.array[float]):
     i = tp.tid()
     out[i] = float(tp.float16(x[i]))
@@ -125,6 +132,13 @@ def test_nan_is_unequal_to_itself(batch, backend):
     out = np.zeros(7, bool)
     batch.launch("nan_tests", 1, np.float32([np.nan]), out, backend=backend)
     assert out.tolist() == [True] * 7
+
+
+def test_a_class_is_a_bool(batch, backend):
+    """C's `isinf` may give -1."""
+    out = np.zeros(4, np.int32)
+    batch.launch("classes", 1, np.float32([-np.inf, -np.nan, -1]), out, backend=backend)
+    assert out.tolist() == [1] * 4
 
 
 @pytest.mark.parametrize("way", WAYS)
