@@ -1,5 +1,8 @@
 """The wgpu backend: which devices it trusts, and how it dispatches."""
 
+import functools
+import time
+
 import numpy as np
 import pytest
 from support import need_backend
@@ -129,8 +132,13 @@ def test_a_rejected_shader_is_traced_to_its_python_line(batch):
     assert caught.value.diagnostic.span.line == 29
 
 
-def test_time_runs_on_the_device_alone(batch):
+@pytest.mark.parametrize("features", [("timestamp-query",), ()])
+def test_time_runs_on_the_device_alone(batch, monkeypatch, features):
+    monkeypatch.setattr(device, "_OPTIONAL_FEATURES", features)
+    monkeypatch.setattr(backend, "find_device", functools.cache(device.find_device.__wrapped__))
     kernel, wgsl = batch.module["flat"].ir, get_backend("wgsl")
-    launch = bind(kernel, (4, 4, 4), [np.zeros((4, 4, 4), np.int32)]).launch
-    seconds = wgsl.load([kernel], wgsl.emit([kernel], Options())).time(kernel, launch, 3)
-    assert len(seconds) == 3 and min(seconds) > 0 and not launch.values["out"].any()
+    launch = bind(kernel, (64, 64, 64), [np.zeros((64, 64, 64), np.int32)]).launch
+    program, start = wgsl.load([kernel], wgsl.emit([kernel], Options())), time.perf_counter()
+    seconds = program.time(kernel, launch, 3)
+    assert len(seconds) == 3 and min(seconds) > 1e-7 and sum(seconds) < time.perf_counter() - start
+    assert not launch.values["out"].any()

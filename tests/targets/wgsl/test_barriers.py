@@ -47,6 +47,7 @@ BROADCAST = {
     "loaded_step": "for j in range(0, 5, counts[b] + 1):|    v = rotate(s, v)",
     "loaded_exit": "if counts[b] == 0:|    return|v = rotate(s, v)",
     "loaded_elif": "if counts[b] == 0:|    v = 0|elif counts[b] == 3:|    v = rotate(s, v)",
+    "local_array": "c = wp.zeros(2, dtype=int)|c[b % 2] = n|v = rotate_often(s, v, c[0])",
     "converges": "while tp.block_max(v) > 4:|    v = v / 2",
     "shared_break": "while True:|    v = rotate(s, v) + 1|    c = s[0]|    tp.barrier()|    if c > 9:|        break",
 }
@@ -58,6 +59,7 @@ REFUSED = {
     "later_break": ("for j in range(n):|    tp.barrier()|    if j == t:|        break", 1, 2),
     "carried": ("c = n|while c > 0:|    tp.barrier()|    c -= t", 2, 1),
     "through_a_flag": ("c = 0|if t == 0:|    c = 1|if c == 1:|    tp.barrier()", 4, 3),
+    "local_array": ("c = wp.zeros(2, dtype=int)|c[t % 2] = n|if c[0] > 0:|    tp.barrier()", 3, 2),
     "atomic": ("if wp.atomic_add(counts, 0, 1) < 4:|    tp.barrier()", 1, 0),
 }
 

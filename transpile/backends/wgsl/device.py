@@ -68,7 +68,7 @@ def find_device() -> Device:
         except (RuntimeError, library().GPUError):
             rejected.append(f"{description} lacks what WebGPU promises")
             continue
-        if device.hardware or finishes_loops(device.handle):
+        if device.hardware or _finishes_loops(device.handle):
             return device
         rejected.append(f"{description} cuts long loops short")
     reasons = f" ({'; '.join(rejected)})" if rejected else ""
@@ -89,7 +89,7 @@ def _open(adapter: Any) -> Any:
     return adapter.request_device_sync(required_features=features, required_limits=_BROWSER_LIMITS)
 
 
-def finishes_loops(device: Any) -> bool:
+def _finishes_loops(device: Any) -> bool:
     usage = library().BufferUsage
     module = device.create_shader_module(code=templating.render("wgsl/probe.j2"))
     pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module, "entry_point": "probe"})
@@ -104,3 +104,10 @@ def finishes_loops(device: Any) -> bool:
     compute.end()
     device.queue.submit([encoder.finish()])
     return int.from_bytes(device.queue.read_buffer(buffer)[4:], "little") == _PROBE_TRIPS
+
+
+def seconds_per_tick(device: Any) -> float:
+    """wgpu's timestamps are not in nanoseconds as WebGPU's are, and only its C library says what they are in."""
+    from wgpu.backends.wgpu_native._ffi import lib
+
+    return float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal)) * 1e-9

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from transpile.backends.wgsl import plan
-from transpile.backends.wgsl.device import library
+from transpile.backends.wgsl.device import library, seconds_per_tick
 from transpile.errors import Diagnostic, KernelError
 from transpile.ir.layout import round_up
 from transpile.ir.nodes import Kernel
@@ -71,7 +71,7 @@ class Run:
         workgroup = plan.workgroup(entry, threads)
         self._pipeline = pipelines.get((wide or entry)["entry_point"], workgroup)
         self._dispatches = [
-            (self._bind(pipelines.bind_layout, dispatch.first, workgroup), dispatch.count)
+            (self._bind(pipelines.bind_layout, dispatch.first, workgroup), dispatch.groups)
             for dispatch in plan.dispatches(threads, workgroup)
         ]
 
@@ -127,8 +127,22 @@ class Run:
         self._device.queue.submit([self._encode().finish()])
 
     def time(self) -> float:
-        """The seconds that one more run takes on the device."""
+        """The seconds that one more run takes: by the device's clock if it has one, and otherwise by the host's."""
+        if "timestamp-query" not in self._device.features:
+            return self._time_on_host()
+        queries = self._device.create_query_set(type="timestamp", count=2)
+        writes = {"query_set": queries, "beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
+        encoder = self._encode(timestamp_writes=writes)
+        ticks = self._buffer(16, self._usage.QUERY_RESOLVE | self._usage.COPY_SRC)
+        encoder.resolve_query_set(queries, 0, 2, ticks, 0)
+        self._device.queue.submit([encoder.finish()])
+        start, end = self._device.queue.read_buffer(ticks).cast("Q")
+        # A counter can be reset at any time.
+        return (end - start) * seconds_per_tick(self._device) if end > start else self._time_on_host()
+
+    def _time_on_host(self) -> float:
         queue = self._device.queue
+        queue.submit([])
         queue.on_submitted_work_done_sync()
         commands, start = self._encode().finish(), time.perf_counter()
         queue.submit([commands])

@@ -22,7 +22,7 @@ class Dispatch(NamedTuple):
     """Both are in workgroups, along x, y and z."""
 
     first: tuple[int, ...]
-    count: tuple[int, ...]
+    groups: tuple[int, ...]
 
 
 def grid(dim: Sequence[int]) -> tuple[int, ...]:

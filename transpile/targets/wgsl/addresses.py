@@ -33,8 +33,7 @@ class Address(NamedTuple):
         """The largest of 1, 2 and 4 bytes that the address is sure to be a multiple of."""
         return math.gcd(WORD, self.offset, *(stride for _, stride in self.terms))
 
-    def index(self) -> n.Expr:
-        """The address in units of its grain."""
+    def in_grains(self) -> n.Expr:
         grain = self.grain
         parts = [i if size == grain else build.op("mul", build.const(size // grain), i) for i, size in self.terms]
         if self.offset or not parts:

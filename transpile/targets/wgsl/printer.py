@@ -11,13 +11,14 @@ from transpile import templating
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.types import FLOAT16, Array
-from transpile.ir.walk import expressions, functions, routines, statements
+from transpile.ir.types import FLOAT16, Array, Struct, Type
+from transpile.ir.walk import calls, expressions, functions, routines, statements
 from transpile.targets.wgsl import threads
-from transpile.targets.wgsl.routines import Line, RoutinePrinter
+from transpile.targets.wgsl.routines import Line, Outer, RoutinePrinter
 from transpile.targets.wgsl.spelling import Spelling, comment
 from transpile.targets.wgsl.storage import Buffer
 from transpile.targets.wgsl.uniforms import Uniforms
+from transpile.targets.wgsl.wrapping import wrap
 
 _CALLED = re.compile(r"(?<![.\w])[A-Za-z_]\w*(?=[(<])|\btp_\w+")
 
@@ -56,6 +57,7 @@ class _Printer:
         self._natives: dict[str, None] = {}
         self._needs: dict[str, None] = {}
         # Shared and local arrays join these as they are found, since legalising a type replaces its variable.
+        self._uses: dict[n.Routine, dict[Outer, None]] = {}
         self._globals = {var: None for var, buffer in self._buffers.items() if buffer.binding is not None}
         for routine in routines(*(entry.kernel for entry in entries)):
             self._survey(routine)
@@ -69,12 +71,15 @@ class _Printer:
     def _survey(self, routine: n.Routine) -> None:
         allocated = (stmt.var for stmt in statements(routine.body) if isinstance(stmt, n.Allocate))
         own = {var for var in allocated if build.array_type(var).space == "local"}
-        for expr in expressions(routine.body):
+        uses = self._uses[routine] = dict.fromkeys(call.function for call in calls(routine.body))
+        for expr in (*routine.params, *expressions(routine.body)):
+            uses |= dict.fromkeys(_structs_in(expr.type))
             if isinstance(expr, n.Native):
                 self._natives[expr.text] = None
                 self._needs |= dict.fromkeys(expr.needs)
-            elif isinstance(expr, n.Var) and isinstance(expr.type, Array) and expr not in own:
-                self._globals[expr] = None
+            elif isinstance(expr, n.Var) and isinstance(expr.type, Array):
+                uses[expr] = None
+                self._globals |= {} if expr in own else {expr: None}
 
     def shader(self, uniforms: Uniforms) -> Shader:
         spelling = self._spelling
@@ -108,11 +113,16 @@ class _Printer:
             "buffer": buffer,
         }
 
-    def _routine_printer(self, entry: EntryPoint) -> RoutinePrinter:
-        return RoutinePrinter(self._spelling, self._globals, self._functions.__getitem__, entry.orders_buffers)
+    def _routine_printer(self, routine: n.Routine, entry: EntryPoint) -> RoutinePrinter:
+        outer = {
+            used: self._functions[used] if isinstance(used, n.Function) else self._spelling.names.name(used, used.name)
+            for used in self._uses[routine]
+            if not isinstance(used, n.Var) or used in self._globals
+        }
+        return RoutinePrinter(routine, self._spelling, outer, entry.orders_buffers)
 
     def _function(self, function: n.Function, entry: EntryPoint) -> None:
-        printer, type = self._routine_printer(entry), self._spelling.type
+        printer, type = self._routine_printer(function, entry), self._spelling.type
         params = [(printer.name(param), type(param.type)) for param in function.params]
         signature = templating.macros("wgsl/statements.j2").signature(params, function.result and type(function.result))
         body = printer.block(function.body)
@@ -129,11 +139,21 @@ class _Printer:
         builtins = [pair for pair in threads.BUILTINS.items() if pair[0] in used]
         size = threads.overrides(kernel) or threads.workgroup(kernel)
         header = templating.macros("wgsl/statements.j2").entry_point(name, size, builtins)
-        self._define(entry.summary, header.splitlines(), self._routine_printer(entry).block(kernel.body), kernel.span)
+        self._define(
+            entry.summary, header.splitlines(), self._routine_printer(kernel, entry).block(kernel.body), kernel.span
+        )
 
     def _define(self, doc: str, header: list[str], body: list[Line], span: Span) -> None:
         top = ["", *map(comment, doc.strip().splitlines()), *header]
-        self._lines += [*(Line(text, span) for text in top), *body, Line("}", span)]
+        lines = [*(Line(text, span) for text in top), *body, Line("}", span)]
+        self._lines += [Line(piece, span) for text, span in lines for piece in wrap(text)]
+
+
+def _structs_in(type: Type) -> list[Struct]:
+    """The structs whose names spelling the type takes."""
+    if isinstance(type, Array):
+        return _structs_in(type.element)
+    return [type] if isinstance(type, Struct) else []
 
 
 def _wish(function: n.Function) -> str:

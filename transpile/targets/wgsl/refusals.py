@@ -87,9 +87,9 @@ def _prints_or_refusal(routine: n.Routine) -> tuple[Span, ...]:
                 raise refuse(stmt.span, "WGSL has no 64-bit atomics", "use a 32-bit type", "64-bit atomics")
         elif isinstance(stmt, n.Invoke):
             prints += _called(stmt.function, stmt.span)
-        parts = [(arm.span, (arm.condition,)) for arm in stmt.arms] if isinstance(stmt, n.If) else None
-        for span, roots in parts or [(stmt.span, operands(stmt))]:
-            for expr in subexpressions(*roots):
+        for position, operand in enumerate(operands(stmt)):
+            span = stmt.arms[position].span if isinstance(stmt, n.If) else stmt.span
+            for expr in subexpressions(operand):
                 if _has_float64(expr.type):
                     raise refuse(span, "WGSL has no float64", _FLOAT64_HELP, "float64")
                 if isinstance(expr, n.Call):

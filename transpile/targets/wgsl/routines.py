@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from transpile import templating
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
+from transpile.ir.types import Struct
+from transpile.targets.names import Namer
 from transpile.targets.wgsl.control import Jump
 from transpile.targets.wgsl.expressions import Expressions, operator
 from transpile.targets.wgsl.natives import atomic_function, pointer
 from transpile.targets.wgsl.spelling import Spelling, comment
+
+Outer = n.Var | n.Function | Struct
 
 _INDENT = "    "
 _COMPOUND = frozenset({"+", "-", "*", "/", "&", "|", "^", "<<", ">>"})
@@ -24,24 +29,36 @@ class Line(NamedTuple):
 
 
 class RoutinePrinter:
-    """`globals` are the arrays at module scope, and `callee` names a function."""
+    """`outer` names what the routine uses at module scope. Its own variables may hide the rest."""
 
     def __init__(
-        self, spelling: Spelling, globals: Collection[n.Var], callee: Callable[[n.Function], str], orders_buffers: bool
+        self, routine: n.Routine, spelling: Spelling, outer: Mapping[Outer, str], orders_buffers: bool
     ) -> None:
-        self._spelling = spelling
-        self._globals = globals
-        self._callee = callee
+        self._outer = outer
         self._orders_buffers = orders_buffers
-        self._scope = spelling.names.child()
+        self._scope = Namer(spelling.reserved | set(outer.values()))
         self._expressions = Expressions(spelling, self.name)
         self._say = templating.macros("wgsl/statements.j2")
+        for stmt in routine.body:
+            # Where the body works on a copy of a parameter, the copy gets the name.
+            if isinstance(stmt, n.Declare) and stmt.value in routine.params and stmt.mutable:
+                assert isinstance(stmt.value, n.Var)
+                self._scope.name(stmt.value, stmt.value.name + "_in" * (stmt.value.name == stmt.var.name))
 
     def name(self, named: n.Var | n.Function) -> str:
-        return self._callee(named) if isinstance(named, n.Function) else self._scope.name(named, named.name)
+        return self._outer.get(named) or self._scope.name(named, named.name)
+
+    @contextlib.contextmanager
+    def _inner_scope(self) -> Iterator[None]:
+        outer, self._scope = self._scope, self._scope.child()
+        yield
+        self._scope = outer
+        # Closes the inner scope, so that its names can be used again.
+        outer.child()
 
     def block(self, block: n.Block) -> list[Line]:
-        return [Line(_INDENT + text, span) for stmt in block for text, span in self._statement(stmt)]
+        with self._inner_scope():
+            return [Line(_INDENT + text, span) for stmt in block for text, span in self._statement(stmt)]
 
     def _statement(self, stmt: n.Stmt) -> Iterator[Line]:
         say, text, span = self._say, self._expressions.text, stmt.span
@@ -57,8 +74,9 @@ class RoutinePrinter:
                     yield from (Line(say.otherwise(), span), *self.block(stmt.otherwise))
             case n.For(step=n.Const(step)):
                 test = n.Native("infix", "<" if step > 0 else ">", (stmt.var, stmt.stop), build.TRUE.type)
-                yield Line(say.for_loop(self.name(stmt.var), text(stmt.start), text(test), step), span)
-                yield from self.block(stmt.body)
+                with self._inner_scope():
+                    yield Line(say.for_loop(self.name(stmt.var), text(stmt.start), text(test), step), span)
+                    yield from self.block(stmt.body)
             case n.While():
                 yield from (Line(say.while_loop(text(stmt.condition)), span), *self.block(stmt.body))
             case _:
@@ -86,7 +104,7 @@ class RoutinePrinter:
                 if build.array_type(var).space == "shared":
                     return ""
                 name, zeros = self.name(var), text(n.Zero(var.type))
-                return str(say.assign(name, "", zeros) if var in self._globals else say.declare(name, zeros, True))
+                return str(say.assign(name, "", zeros) if var in self._outer else say.declare(name, zeros, True))
             case n.Barrier():
                 return str(say.barrier(self._orders_buffers))
             case n.Comment():

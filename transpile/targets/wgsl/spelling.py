@@ -15,7 +15,8 @@ class Spelling:
     """Remembers the scalars and structs that it has spelled, so that the shader declares only those."""
 
     def __init__(self, in_use: Collection[str]) -> None:
-        self.names = Namer(KEYWORDS | PREDECLARED | set(in_use))
+        self.reserved = KEYWORDS | PREDECLARED | set(in_use)
+        self.names = Namer(self.reserved)
         self.scalars: set[Scalar] = set()
         # Each struct's members as (name, type), and the structs that it holds before it.
         self.structs: dict[str, list[tuple[str, str]]] = {}

@@ -8,11 +8,8 @@ from typing import NamedTuple
 from transpile.errors import Diagnostic
 from transpile.ir import nodes as n
 from transpile.lower.aliases import merge_aliases
-from transpile.lower.atomics import relax_atomics
+from transpile.lower.common import simplify
 from transpile.lower.declare import copy_parameters, declare
-from transpile.lower.indices import wrap_indices
-from transpile.lower.loops import simplify_loops
-from transpile.lower.prune import prune
 from transpile.lower.scalars import legalize
 from transpile.lower.specialize import specialize_arrays
 from transpile.targets.base import Options, Source, Target
@@ -21,6 +18,7 @@ from transpile.targets.wgsl.constants import hide_constants
 from transpile.targets.wgsl.control import settle_statements
 from transpile.targets.wgsl.describe import describe
 from transpile.targets.wgsl.divisors import hide_divisors
+from transpile.targets.wgsl.hoist import hoist_uniforms
 from transpile.targets.wgsl.memory import use_buffers
 from transpile.targets.wgsl.nesting import flatten_chains
 from transpile.targets.wgsl.outline import outline_expressions
@@ -42,7 +40,7 @@ class WgslTarget(Target):
         warnings = check_kernel(kernel)
         if kernel.block_dim:
             # Only barriers and shared memory can still be refused.
-            _plan(_simplify(kernel), options)
+            _plan(simplify(drop_prints(kernel)), options)
         return warnings
 
     def emit(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> list[Source]:
@@ -52,7 +50,7 @@ class WgslTarget(Target):
 def _source(kernel: n.Kernel, file: str, options: Options) -> Source:
     kernel = merge_aliases(kernel, options.aliases)
     check_kernel(kernel)
-    simple = _simplify(kernel)
+    simple = simplify(drop_prints(kernel))
     uniforms, plan = Uniforms(kernel), _plan(simple, options)
     for buffer in plan.buffers:
         if buffer.is_pool:
@@ -66,11 +64,6 @@ def _source(kernel: n.Kernel, file: str, options: Options) -> Source:
     shader = print_shader(entries, uniforms)
     entry = describe(shader, entries[0], uniforms, plan.checks, wide or None)
     return Source(file, shader.text, {kernel.name: entry}, shader.origins)
-
-
-def _simplify(kernel: n.Kernel) -> n.Kernel:
-    """The passes that every target shares."""
-    return simplify_loops(wrap_indices(relax_atomics(prune(drop_prints(kernel)))))
 
 
 class _Plan(NamedTuple):
@@ -100,6 +93,7 @@ def _lower(
         kernel = report_failures(kernel, plan.checks, plan.buffers[-1])
     # A wide kernel checks its own bounds.
     kernel = place_threads(read_parameters(kernel, uniforms), uniforms, guard=not is_wide)
+    kernel = hoist_uniforms(kernel)
     # Only here are the types still the user's, which tells whether an operator means the same.
     kernel = hide_divisors(use_vector_operators(kernel), uniforms.dim[0])
     # All of the above add arithmetic on any type. What follows must also cover the helpers that this adds.

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from transpile.errors import CompileError, Diagnostic, Span
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import assigned_by, place_indices
+from transpile.ir.effects import accesses, assigned_by, inputs, place_indices, root
 from transpile.ir.walk import children, statements
 from transpile.targets.wgsl.control import can_finish, jumps
 
@@ -110,8 +110,9 @@ class _Flow:
             case n.Coordinate("tid" | "thread", axis):
                 return Level.SAME if self._analysis.block_dim[axis] == 1 else Level.VARYING
             case n.Element():
-                is_local = build.array_type(expr.array).space == "local"
-                return max(Level.VARYING if is_local else Level.SAME, self._highest(expr.indices, state))
+                # A local array is followed like a variable, in the routine that made it.
+                held = state.values.get(expr.array, Level.VARYING) if _is_local(expr.array) else Level.SAME
+                return max(held, self._highest(expr.indices, state))
             case n.Call():
                 return self._analysis.result(expr.function, tuple(self.level(arg, state) for arg in expr.args))
         return self._highest(children(expr), state)
@@ -125,6 +126,12 @@ class _Flow:
                 case n.Assign() if var := assigned_by(stmt):
                     rest = () if stmt.target is var else (var, *place_indices(stmt.target))
                     state.values[var] = max(state.control, self._highest((stmt.value, *rest), state))
+                case n.Assign(target) if _is_local(array := root(target)):
+                    held, stored = state.values.get(array, Level.VARYING), self._highest(inputs(stmt), state)
+                    state.values[array] = max(state.control, held, stored)
+                case n.Allocate():
+                    # Never proven, since it may end up at module scope.
+                    state.values[stmt.var] = max(state.control, Level.SAME)
                 case n.Atomic() if stmt.result:
                     state.values[stmt.result] = Level.VARYING
                 case n.Invoke():
@@ -144,6 +151,7 @@ class _Flow:
         if has_barrier([stmt]):
             self._analysis.require_uniform(state, stmt.span)
         level = self._analysis.result(stmt.function, tuple(self.level(arg, state) for arg in stmt.args))
+        state.values.update(dict.fromkeys(accesses(stmt.function).written, Level.VARYING))
         if stmt.result:
             state.values[stmt.result] = max(state.control, level)
 
@@ -180,6 +188,10 @@ class _Flow:
                 break
         breaks.join(head)
         _become(state, breaks.values, breaks.decisions if any(jumps([loop])) else dict(state.decisions))
+
+
+def _is_local(array: n.Var) -> bool:
+    return build.array_type(array).space == "local"
 
 
 def _become(state: _State, values: dict[n.Var, Level], decisions: dict[Decision, Level]) -> None:

@@ -21,6 +21,8 @@ from transpile.targets.wgsl import bits, natives
 from transpile.targets.wgsl.reserved import KEYWORDS
 from transpile.targets.wgsl.shapes import AXES, WORD_TYPES, is_native, native_layout
 
+_PREFIX = "params."
+
 
 class Field(NamedTuple):
     """`source` says what a launcher puts there, in the manifest's terms."""
@@ -70,7 +72,7 @@ class Uniforms:
         field = Field(self._names.fresh(wish), type, round_up(self._end, alignment), source)
         self.fields.append(field)
         self._end = field.offset + size
-        return natives.name(f"params.{field.name}", type)
+        return natives.name(_PREFIX + field.name, type)
 
     def _value(self, param: n.Var, name: str, type: Type, start: int) -> n.Expr:
         """Adds fields for the part of a parameter that begins at byte `start`, and returns that part's value."""
@@ -96,6 +98,11 @@ class Uniforms:
         assert isinstance(type, Struct)
         members = zip(type.fields, layout(type).offsets, strict=True)
         return n.Construct(tuple(self._value(param, f"{name}_{f}", t, start + at) for (f, t), at in members), type)
+
+
+def field_name(expr: n.Expr) -> str:
+    """The field of `params` that the expression is, if any."""
+    return expr.text.removeprefix(_PREFIX) if isinstance(expr, n.Native) and expr.text.startswith(_PREFIX) else ""
 
 
 def read_parameters(kernel: n.Kernel, uniforms: Uniforms) -> n.Kernel:

@@ -22,7 +22,7 @@ from transpile.lower.streams import Streams, find_streams
 from transpile.lower.wide import LOAD, STORE, widen
 from transpile.ops.terms import Term
 from transpile.targets.wgsl import bits
-from transpile.targets.wgsl.addresses import WORD
+from transpile.targets.wgsl.addresses import WORD, Address
 from transpile.targets.wgsl.storage import Buffer
 
 # A stream's binding must be padded to a whole chunk.
@@ -93,8 +93,8 @@ class _Group:
         self._lanes = {
             at: build.index(lanes, build.const(at // size)) for at in range(0, layout(lanes.type).size, size)
         }
-        first = Term(build.coordinate("tid")) * count
-        self._chunks = [build.index(buffer.var, (first + number).expr) for number in range(count)]
+        first = Address().plus(build.coordinate("tid"), count * WORD)
+        self._chunks = [build.index(buffer.var, first.moved(number * WORD).in_grains()) for number in range(count)]
 
     def load(self) -> Iterator[n.Stmt]:
         words: list[Term] = []

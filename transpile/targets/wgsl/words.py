@@ -31,22 +31,22 @@ class Words:
 
     def load(self, at: Address, type: Type) -> n.Expr:
         if isinstance(type, Scalar) and type.size == WORD:
-            return self._read(at.index()).cast(type).expr
-        return build.call(self._helper("load", at, type, (), type, self._load_body), at.index())
+            return self._read(at.in_grains()).cast(type).expr
+        return build.call(self._helper("load", at, type, (), type, self._load_body), at.in_grains())
 
     def store(self, at: Address, value: n.Expr, span: Span) -> n.Stmt:
         if isinstance(value.type, Scalar) and value.type.size == WORD:
-            return self._write(at.index(), Term(value), span)
+            return self._write(at.in_grains(), Term(value), span)
         helper = self._helper("store", at, value.type, ("value",), None, self._store_body)
-        return n.Invoke(helper, (at.index(), value), None, span)
+        return n.Invoke(helper, (at.in_grains(), value), None, span)
 
     def update(self, at: Address, stmt: n.Atomic) -> n.Stmt:
         type, op, result = build.scalar_type(stmt.target), stmt.op, stmt.result
         if not self._has_instruction(op, type):
             names = ("expected", "value") if op == "cas" else ("value",)
             helper = self._helper(f"atomic_{op}", at, type, names, type, functools.partial(self._update_body, op))
-            return n.Invoke(helper, (at.index(), *stmt.args), result, stmt.span)
-        place, operand = self._place(at.index()), build.bitcast(stmt.args[0], self._word)
+            return n.Invoke(helper, (at.in_grains(), *stmt.args), result, stmt.span)
+        place, operand = self._place(at.in_grains()), build.bitcast(stmt.args[0], self._word)
         if not result:
             return n.Atomic(op, place, (operand,), None, stmt.span)
         old = natives.call(natives.atomic_function(op), self._word, natives.pointer(place), operand)
@@ -72,9 +72,11 @@ class Words:
         if key not in self._helpers:
             array, index = self._buffer.arrays[0], n.Var("at", INT32)
             values = [n.Var(name, type) for name in operands]
-            is_element = not self._buffer.is_pool and type == build.array_type(array).element
+            is_plain = not self._buffer.is_pool and (
+                type == build.array_type(array).element or {type} == scalars_in(array.type)
+            )
             self._helpers[key] = n.Function(
-                f"{verb}_{self._buffer.var.name}" + ("" if is_element else f"_{type}"),
+                f"{verb}_{self._buffer.var.name}" + ("" if is_plain else f"_{type}"),
                 (index, *values),
                 result,
                 tuple(body(Address().plus(index, at.grain), type, *values)),
@@ -105,7 +107,7 @@ class Words:
 
     def _locate(self, at: Address, body: list[n.Stmt]) -> tuple[n.Expr, Term]:
         """The index of the word that holds a narrow scalar, and the position of its lowest bit."""
-        index, per_word = Term(at.index()), WORD // at.grain
+        index, per_word = Term(at.in_grains()), WORD // at.grain
         if per_word == 1:
             return index.expr, Term(build.const(0, UINT32))
         shift = self._let("shift", (index & per_word - 1).cast(UINT32) * (8 * at.grain), body)
@@ -116,7 +118,7 @@ class Words:
 
         @functools.cache
         def word(number: int) -> Term:
-            return self._let(f"word{number}", self._read(at.moved(WORD * number).index()), body)
+            return self._let(f"word{number}", self._read(at.moved(WORD * number).in_grains()), body)
 
         def scalar_at(offset: int, scalar: Scalar) -> n.Expr:
             if at.grain < WORD or scalar.size == WORD:
@@ -138,7 +140,7 @@ class Words:
         own_bytes = layout(type).size // WORD * WORD if at.grain == WORD else 0
         scalars = bits.placed(value)
         for number, word in bits.gather(pair for pair in scalars if pair[0] < own_bytes).items():
-            yield self._write(at.moved(WORD * number).index(), word, self._span)
+            yield self._write(at.moved(WORD * number).in_grains(), word, self._span)
         yield from (self.store(at.moved(offset), part, self._span) for offset, part in scalars if offset >= own_bytes)
 
     def _store_narrow(self, at: Address, value: n.Var) -> Iterator[n.Stmt]:
