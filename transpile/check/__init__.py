@@ -14,12 +14,12 @@ from transpile import syntax
 from transpile.check import elementwise, kernels, operators
 from transpile.check.program import Program, library_program
 from transpile.check.unit import Unit
-from transpile.check.values import Arguments
+from transpile.check.values import Arguments, Value
 from transpile.errors import Span
 from transpile.ir import nodes as n
 from transpile.ir.types import Type
 
-__all__ = ["Unit", "library", "load"]
+__all__ = ["Unit", "constant", "library", "load", "names"]
 
 StrPath = str | os.PathLike[str]
 
@@ -30,6 +30,17 @@ def load(path: StrPath, define: Mapping[str, object] | None = None, include: Ite
     A string in `define` is an expression, such as "2 * N" or "wp.float16".
     """
     return Unit(Program(syntax.read(path), define or {}, [Path(folder).absolute() for folder in include]))
+
+
+def constant(text: str) -> Value:
+    """What host code computes for an expression, in which `tp` is the language. Raises `CompileError`."""
+    program = library_program()
+    return program.guarded(Span(program.root.file, 1), lambda: program.expression(text, "host"))
+
+
+def names() -> list[str]:
+    """Every name of the language: its types, constants, decorators and functions."""
+    return sorted(library_program().warp.names())
 
 
 def library(name: str, *types: Type | int | str, block_dim: tuple[int, ...] | None = None) -> n.Function:

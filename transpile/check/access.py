@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from transpile.check import arrays, composites, patterns, python, scalars
+from transpile.check import arrays, composites, literals, patterns, python, scalars
 from transpile.check.context import Context
 from transpile.check.refusals import Refusal, did_you_mean
 from transpile.check.values import (
@@ -20,7 +20,7 @@ from transpile.check.values import (
 )
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.types import Array, Matrix, Scalar, Struct, Type, Vector
+from transpile.ir.types import INT32, Array, Matrix, Scalar, Struct, Type, Vector
 
 
 class Subscriptable:
@@ -114,8 +114,8 @@ def _item(cx: Context, items: tuple[Value, ...] | str | range, key: Value) -> Va
         assert isinstance(bounds, tuple)
         return python.call("[]", items.__getitem__, slice(*bounds))
     if isinstance(items, Shape) and isinstance(key, n.Expr) and not isinstance(key, n.Const):
-        padded = (*items, *[build.const(0)] * (4 - len(items)))
-        return composites.subscript(cx, n.Construct(padded, Vector(build.scalar_type(padded[0]), 4)), (key,))  # type: ignore[arg-type]
+        padded = [*map(literals.expr_of, items), *[build.const(0)] * (4 - len(items))]
+        return composites.subscript(cx, n.Construct(tuple(padded), Vector(INT32, 4)), (key,))
     index = cx.integer(key, "a tuple's index")
     if isinstance(items, Shape) and len(items) <= index < 4:
         return build.const(0)

@@ -9,7 +9,19 @@ from transpile.check import access, atomics, composites, expressions, folding, l
 from transpile.check.context import Context, variables_in
 from transpile.check.expressions import Evaluator
 from transpile.check.refusals import Refusal, plural, unsupported
-from transpile.check.values import ABSENT, Empty, Range, Record, Sliced, Value, array_type, describe, map_data
+from transpile.check.values import (
+    ABSENT,
+    Empty,
+    Pattern,
+    Range,
+    Record,
+    Sliced,
+    Value,
+    array_type,
+    describe,
+    is_number,
+    map_data,
+)
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import INT32, Array, Struct
@@ -56,7 +68,7 @@ def annotated(cx: Evaluator, node: ast.AnnAssign) -> None:
         if matched is patterns.NO_MATCH:
             raise Refusal(f"`{node.target.id}` is declared as {type}, but is given {describe(value)}")
         bind(cx, node.target.id, matched, is_last_use=True)
-    elif not isinstance(type, patterns.Pattern | Array):
+    elif not isinstance(type, Pattern | Array):
         cx.variables.declare(node.target.id, type)
 
 
@@ -119,11 +131,11 @@ def place(cx: Context, target: ast.expr) -> Value:
         start = start.value
     if not isinstance(start, ast.Name):
         raise Refusal("this cannot be assigned to").at(cx.locate(target))
-    value = cx.value(target)
-    if cx.variables.read(start.id) is ABSENT and cx.frame.adjoints is None:
+    is_local = cx.variables.read(start.id) is not ABSENT
+    if not is_local and cx.frame.adjoints is None and cx.site.lookup(start.id, now=False) is not ABSENT:
         help = "constants cannot change: copy it to a variable first"
         raise Refusal(f"`{start.id}` is not a variable of this function", help).at(cx.locate(target))
-    return value
+    return cx.value(target)
 
 
 def store(cx: Context, target: ast.expr, destination: Value, value: Value) -> None:
@@ -134,7 +146,7 @@ def store(cx: Context, target: ast.expr, destination: Value, value: Value) -> No
         return
     if not isinstance(destination, n.Expr) or not places.is_place(destination) or _is_in_tuple(cx, target):
         raise Refusal("this cannot be assigned to").at(cx.locate(target))
-    if isinstance(destination, n.Construct) and literals.is_number(value):
+    if isinstance(destination, n.Construct) and is_number(value):
         value = n.Construct(
             (literals.expr_of(value, destination.items[0].type),) * len(destination.items), destination.type
         )

@@ -41,8 +41,10 @@ def update(cx: Context, operator: str, place: Value, value: Value) -> bool:
     if not isinstance(place, n.Expr) or not updates(operator, place):
         return False
     operand = literals.adapt(value, place.type)
-    if operand is None and isinstance(place.type, Vector | Matrix) and operator not in ("add", "sub"):
-        if isinstance(filler := literals.adapt(value, place.type.scalar), n.Expr):
+    if isinstance(place.type, Vector | Matrix) and operator not in ("add", "sub"):
+        # A bitwise operator also takes one scalar for all the components.
+        filler = literals.adapt(value, place.type.scalar)
+        if isinstance(filler, n.Expr):
             operand = n.Construct((cx.once(filler),) * len(build.parts(place)), place.type)
     if not isinstance(operand, n.Expr):
         return False

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
-import inspect
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from transpile.check.assignments import bind
 from transpile.check.comments import Comments
 from transpile.check.context import Frame
 from transpile.check.loops import assigned_names
@@ -26,9 +27,7 @@ def parameter(name: str, value: Value) -> Value:
 
 
 def docstring(node: ast.FunctionDef) -> str:
-    first = node.body[0]
-    is_text = isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant)
-    return inspect.cleandoc(text) if is_text and isinstance(text := first.value.value, str) else ""  # type: ignore[attr-defined]
+    return ast.get_docstring(node) or ""
 
 
 def check_body(
@@ -40,22 +39,29 @@ def check_body(
     """
     assignments = assigned_names(node.body)
     types: dict[str, Type] = {}
+    starts: dict[str, Value] = {}
     volatile: set[str] = set()
     while True:
         cx = Checker(site, new_frame())
         frame = cx.frame
-        frame.assignments, frame.volatile = assignments, set(volatile)
+        frame.assignments, frame.volatile = assignments + Counter(starts.keys()), set(volatile)
         frame.comments = Comments(cx.file, site.scope.module.outline.comments, site.span.end_line)
         _declare(cx, params, types)
+        for name, value in starts.items():
+            bind(cx, name, value)
         cx.block(node.body)
         cx.code[:0] = frame.shared
-        found = {early.name: var.type for early in frame.early if (var := cx.variables.plain.get(early.name))}
-        if not found and frame.volatile == volatile:
+        learnt = len(types) + len(starts) + len(volatile)
+        for early in frame.early:
+            if early.start is not None:
+                starts[early.name] = early.start
+            elif var := cx.variables.plain.get(early.name):
+                types[early.name] = var.type
+        volatile = frame.volatile
+        if len(types) + len(starts) + len(volatile) == learnt:
             if frame.early:
                 raise frame.early[0].error
             return cx
-        types |= found
-        volatile = frame.volatile
 
 
 def _declare(cx: Checker, params: Mapping[str, Value], types: Mapping[str, Type]) -> None:

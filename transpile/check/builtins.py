@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,18 +20,14 @@ from transpile.check import (
     reporting,
     threads,
 )
+from transpile.check.definitions import Decorator
 from transpile.check.patterns import ANY, ArrayOf, CompositeOf
 from transpile.check.values import ABSENT, Intrinsic, Namespace, Value
-from transpile.ir.types import FLOAT32, INT32, SCALARS, Matrix, Vector
+from transpile.ir.types import FLOAT32, INT32, SCALARS, Matrix, Scalar, Vector
 from transpile.ops import PRIMITIVES
 
 if TYPE_CHECKING:
     from transpile.check.program import Program
-
-
-class Decorator:
-    def __init__(self, name: str) -> None:
-        self.name = name
 
 
 DECORATORS = {
@@ -72,8 +67,22 @@ _FUNCTIONS = {
 }
 # Primitives that are reached only through syntax, or through another builtin.
 _UNNAMED = ("select", "convert", "bitcast", "not", "eq", "ne", "lt", "le", "gt", "ge")
+
+
+def _composites(scalar: Scalar) -> dict[str, Value]:
+    """`vec3h`, `quatd` and so on. Those of float32 are also there with no suffix."""
+    stems: dict[str, Value] = {f"vec{size}": Vector(scalar, size) for size in (2, 3, 4)}
+    if scalar.is_float:
+        stems |= {f"mat{size}{size}": Matrix(scalar, size, size) for size in (2, 3, 4)}
+        stems |= {"quat": Vector(scalar, 4, "quaternion"), "transform": Vector(scalar, 7, "transform")}
+        stems |= {"spatial_vector": Vector(scalar, 6), "spatial_matrix": Matrix(scalar, 6, 6)}
+    suffixes = [str(Vector(scalar, 2)).removeprefix("vec2"), *[""] * (scalar is FLOAT32)]
+    return {stem + suffix: type for stem, type in stems.items() for suffix in suffixes if "_" not in suffix}
+
+
 _NAMES: dict[str, Value] = {
     **SCALARS,
+    **{name: type for scalar in SCALARS.values() for name, type in _composites(scalar).items()},
     **{"float": FLOAT32, "int": INT32},
     **_NUMBERS,
     **{name.upper(): value for name, value in _NUMBERS.items()},
@@ -84,22 +93,8 @@ _NAMES: dict[str, Value] = {
     **{name: Intrinsic(name, function) for name, function in _FUNCTIONS.items()},  # type: ignore[arg-type]
     **{"tid": threads.Tid(), "static": intrinsics.Static(), "adjoint": gradients.Adjoint()},
 }
-_COMPOSITE = re.compile(r"(vec([234])|mat(22|33|44)|quat|transform|spatial_vector|spatial_matrix)([a-z]{0,2})")
-_BY_SUFFIX = {"": FLOAT32, **{str(Vector(scalar, 2)).removeprefix("vec2"): scalar for scalar in SCALARS.values()}}
 # Warp's submodules whose public names are the same as its own.
 _SUBMODULES = ("types", "math", "constants", "builtins", "context", "_src")
-
-
-def _composite(name: str) -> Value:
-    found = _COMPOSITE.fullmatch(name)
-    if not found or found[4] not in _BY_SUFFIX:
-        return ABSENT
-    stem, length, shape, scalar = found[1], found[2], found[3], _BY_SUFFIX[found[4]]
-    if length or stem == "spatial_vector":
-        return Vector(scalar, int(length or 6))
-    if shape or stem == "spatial_matrix":
-        return Matrix(scalar, *map(int, shape or "66"))
-    return Vector(scalar, 4, "quaternion") if stem == "quat" else Vector(scalar, 7, "transform")
 
 
 class Builtins(Namespace):
@@ -123,11 +118,7 @@ class Builtins(Namespace):
         """One of the language's own names."""
         if name in _NAMES:
             return _NAMES[name]
-        found = _composite(name)
-        if found is ABSENT and not name.startswith("_"):
-            return self.program.prelude_helper(name) or ABSENT
-        return found
+        return (not name.startswith("_") and self.program.prelude_helper(name)) or ABSENT
 
     def names(self) -> Iterable[str]:
-        common = ("vec2", "vec3", "vec4", "mat22", "mat33", "mat44", "quat", "transform", "spatial_vector")
-        return [*_NAMES, *common, *[name for name in self.program.prelude.names() if not name.startswith("_")]]
+        return {*_NAMES, *[name for name in self.program.prelude.names() if not name.startswith("_")]}

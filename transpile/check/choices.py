@@ -13,10 +13,10 @@ from transpile.check import operators, scalars
 from transpile.check.alternatives import unify
 from transpile.check.context import Context
 from transpile.check.refusals import Refusal
-from transpile.check.values import Value, data_of, map_data
-from transpile.ir import build
+from transpile.check.values import Value, array_type, data_of, map_data
+from transpile.ir import build, walk
 from transpile.ir import nodes as n
-from transpile.ir.types import Array, Scalar
+from transpile.ir.types import Scalar
 
 
 def condition(cx: Context, node: ast.expr) -> n.Expr:
@@ -70,13 +70,18 @@ def comparison(cx: Context, node: ast.Compare) -> Value:
         mark = len(cx.code)
         right = cx.value(node.comparators[at])
         # The next link repeats this operand, which is free of effects: only a costly one is worth a variable.
-        if at + 1 < len(node.ops) and isinstance(right, n.Call):
+        if at + 1 < len(node.ops) and isinstance(right, n.Expr) and _is_costly(right):
             right = cx.temporary(right)
         test = operators.compare(cx, node.ops[at], cx.as_it_was(left, mark), right)
         left = right
         return scalars.truth(test)
 
     return _short_circuit(cx, "and", [partial(link, at) for at in range(len(node.ops))])
+
+
+def _is_costly(expr: n.Expr) -> bool:
+    parts = list(walk.subexpressions(expr))
+    return len(parts) > 8 or any(isinstance(part, n.Call) for part in parts)
 
 
 def conditional(cx: Context, node: ast.IfExp) -> Value:
@@ -88,9 +93,9 @@ def conditional(cx: Context, node: ast.IfExp) -> Value:
     with cx.branch() as otherwise_code:
         otherwise = cx.value(node.orelse)
     then, otherwise = unify([then, otherwise], "the two arms")
-    if isinstance(then, n.Expr) and isinstance(otherwise, n.Expr) and not isinstance(then.type, Array):
-        if not then_code and not otherwise_code:
-            return n.Conditional(test, then, otherwise, then.type)
+    is_plain = not (then_code or otherwise_code or array_type(then))
+    if is_plain and isinstance(then, n.Expr) and isinstance(otherwise, n.Expr):
+        return n.Conditional(test, then, otherwise, then.type)
     result = map_data(then, lambda _, leaf: n.Var("chosen", leaf.type))
     for code, arm in ((then_code, then), (otherwise_code, otherwise)):
         code += [n.Assign(var, leaf, cx.span) for var, leaf in zip(data_of(result), data_of(arm), strict=True)]

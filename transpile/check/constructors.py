@@ -110,18 +110,16 @@ def _composite(cx: Context, type: Vector | Matrix, values: list[Value]) -> n.Exp
     count, is_transform = math.prod(type.shape), patterns.role_of(type) == "transform"
     if not values:
         # Warp's host gives a transform no rotation, where its kernels give it zeros.
-        return _composite(cx, type, [0] * 6 + [1]) if is_transform and cx.host else n.Zero(type)
+        return _composite(cx, type, [0, 0, 0, 0, 0, 0, 1]) if is_transform and cx.host else n.Zero(type)
     first = values[0]
     if len(values) == 1 and isinstance(first, n.Expr) and getattr(first.type, "shape", None) == type.shape:
         return first if first.type == type else elementwise.convert(first, type)
     if len(values) == 1 and scalars.is_scalar(first):
         filler = _converted(cx, first, type.scalar)
         return n.Zero(type) if filler == build.zero(type.scalar) else n.Construct((cx.once(filler),) * count, type)
-    if isinstance(type, Matrix) and any(isinstance(getattr(value, "type", None), Vector) for value in values):
-        if not cx.host:
-            raise Refusal(
-                "a matrix is not made from vectors this way", "use wp.matrix_from_rows or wp.matrix_from_cols"
-            )
+    has_vectors = any(isinstance(getattr(value, "type", None), Vector) for value in values)
+    if isinstance(type, Matrix) and has_vectors and not cx.host:
+        raise Refusal("a matrix is not made from vectors this way", "use wp.matrix_from_rows or wp.matrix_from_cols")
     flat = _flatten(cx, values)
     if is_transform and len(values) == 1 and len(flat) == 3:
         flat += [0, 0, 0, 1]

@@ -34,11 +34,15 @@ class Unroll(Exception):
 
 
 class ReadTooEarly(Exception):
-    """A variable is read above its first assignment, so its type is not known yet."""
+    """A variable is read above its first assignment, so its type is not known yet.
 
-    def __init__(self, name: str, error: CompileError) -> None:
+    As in Warp, it starts with the value of the host's constant of that name, if there is one.
+    """
+
+    def __init__(self, name: str, error: CompileError, start: Value = None) -> None:
         self.name = name
         self.error = error
+        self.start = start
 
 
 @dataclass
@@ -147,7 +151,7 @@ class Context:
                 return expr
             case n.Field():
                 return n.Field(self.reusable(expr.base), expr.name, expr.type)
-            case n.Component():
+            case n.Component() if not isinstance(expr.base, n.Construct):
                 return n.Component(self.reusable(expr.base), self._indices(expr.indices), expr.type)
             case n.Element():
                 return n.Element(expr.array, self._indices(expr.indices), expr.type)

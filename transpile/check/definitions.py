@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from transpile.check import access, choices, operators, out_of_scope
+from transpile.check.context import Context
 from transpile.check.expressions import Evaluator
 from transpile.check.helpers import Helper, Overload
 from transpile.check.refusals import Refusal, host_value
-from transpile.check.values import ABSENT, Value
+from transpile.check.values import ABSENT, Arguments, Callable, Value
 from transpile.errors import CompileError
 from transpile.ir import build
 
@@ -25,6 +26,20 @@ class KernelDefinition:
     @property
     def name(self) -> str:
         return self.site.scope.qualified(self.site.statement.names[0])
+
+
+class Decorator(Callable):
+    """One of the language's. Host code can also call `kernel` and `func` on a function, as in `wp.kernel(f)`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def call(self, cx: Context, args: Arguments) -> Value:
+        site = getattr(args.positional[0], "site", None) if args.positional else None
+        if site is None or self.name not in ("kernel", "func") or "block_dim" in args.keywords:
+            raise Refusal(f"`{self.name}` is understood only as a decorator here", f"write @wp.{self.name}")
+        name = site.statement.names[0]
+        return KernelDefinition(site) if self.name == "kernel" else Helper(name, (Overload(name, site),))
 
 
 def evaluate(site: Site, name: str) -> Value:

@@ -9,8 +9,9 @@ from typing import Any
 from transpile import syntax
 from transpile.check import access, choices, constructors, operators, patterns, python, scalars
 from transpile.check.context import Context, ReadTooEarly, Unroll
-from transpile.check.refusals import Refusal, did_you_mean, unsupported
+from transpile.check.refusals import Refusal, did_you_mean, host_value, unsupported
 from transpile.check.values import ABSENT, TYPES, Arguments, Callable, Pattern, Value, describe
+from transpile.errors import CompileError
 from transpile.ir import nodes as n
 
 # An expression of fewer nodes than this cannot be too deep.
@@ -63,6 +64,8 @@ def _name(cx: Context, node: ast.Name) -> Value:
     value = cx.variables.read(name)
     if value is ABSENT:
         value = cx.site.lookup(name, now=cx.host)
+        if name in cx.frame.assignments and isinstance(value, int | float | n.Expr) and not cx.host:
+            raise _too_early(cx, node, value)
     if value is ABSENT:
         value = cx.program.builtin(name, cx.host)
     if value is ABSENT:
@@ -74,11 +77,15 @@ def _name(cx: Context, node: ast.Name) -> Value:
     return value
 
 
+def _too_early(cx: Context, node: ast.Name, start: Value = None) -> Exception:
+    refusal = Refusal(f"`{node.id}` is read before anything is assigned to it", reason="unknown names")
+    return ReadTooEarly(node.id, refusal.at(cx.locate(node)), start)
+
+
 def _undefined(cx: Context, node: ast.Name) -> Exception:
     name = node.id
     if name in cx.frame.assignments:
-        refusal = Refusal(f"`{name}` is read before anything is assigned to it", reason="unknown names")
-        return ReadTooEarly(name, refusal.at(cx.locate(node)))
+        return _too_early(cx, node)
     known = [*cx.variables.plain, *cx.variables.aliases, *cx.site.names()]
     help = did_you_mean(name, known) or f"define or import it, or give it with -D {name}=VALUE"
     return Refusal(f"`{name}` is not defined", help, "unknown names")
@@ -89,7 +96,17 @@ def _attribute(cx: Context, node: ast.Attribute) -> Value:
         path = dotted(node)
         if path in cx.program.defines and cx.variables.read(path.partition(".")[0]) is ABSENT:
             return cx.program.defined(path)
-    return access.attribute(cx, cx.value(node.value), node.attr)
+    try:
+        base = cx.value(node.value)
+    except CompileError as error:
+        cause = error.diagnostic
+        if cause.reason != "host values" or cause.span != cx.locate(node.value) or not (path := dotted(node)):
+            raise
+        # What the kernel needs is this attribute, such as `self.size`, and not the whole object.
+        refusal = host_value(path, "is known only when the file is run")
+        refusal.notes = cause.notes
+        raise refusal from None
+    return access.attribute(cx, base, node.attr)
 
 
 def dotted(node: ast.expr) -> str:

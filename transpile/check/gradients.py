@@ -98,7 +98,7 @@ def _check(site: Site, forward: Mapping[str, Value], instance: Instance) -> n.Fu
     names = dict(zip(variables, [param.name for param in instance.function.params], strict=True))
     fields = {names[var]: adjoints[var] for var in floats if not isinstance(var.type, Array)}
     type = Struct(f"{node.name}_results", tuple((name, var.type) for name, var in fields.items())) if fields else None
-    result = type and n.Construct(tuple(fields.values()), type)
+    result = n.Construct(tuple(fields.values()), type) if type else None
     for stmt, _ in cx.frame.returns:
         stmt.value = result
     starts = [(var, build.zero(var.type)) for var in adjoints.values() if not isinstance(var.type, Array)]

@@ -14,7 +14,7 @@ from transpile.check.instances import Instance
 from transpile.check.limits import MAX_CALL_DEPTH
 from transpile.check.patterns import NO_MATCH, Matcher, Reference
 from transpile.check.refusals import Refusal, past_limit
-from transpile.check.values import Arguments, Callable, Value, array_type, describe, form
+from transpile.check.values import Arguments, Callable, Pattern, Value, array_type, describe, form
 from transpile.errors import CompileError, Diagnostic
 from transpile.ir import nodes as n
 
@@ -56,7 +56,7 @@ class Overload:
             return (matcher.adapted, self.is_generic), matched
         for param, value in zip(self.params, values, strict=True):
             if Matcher().match(param.annotation, value) is NO_MATCH:
-                if not isinstance(param.annotation, patterns.Pattern):
+                if not isinstance(param.annotation, Pattern):
                     literals.coerce(value, param.annotation, f"`{param.name}` of `{self.name}`")
                 raise Refusal(f"`{param.name}` of `{self.name}` must be {param.annotation}, not {describe(value)}")
         raise Refusal(f"`{self.name}` cannot take {args}", "its arguments must have one scalar type")

@@ -22,7 +22,7 @@ _MAX_BLOCK = 1024
 
 
 def generic_parameters(definition: KernelDefinition) -> dict[str, Annotation]:
-    params = signatures.read(definition.site, definition.site.function(whole=False))
+    params = signatures.read(definition.site, definition.site.function(whole=True))
     return {param.name: param.annotation for param in params if isinstance(param.annotation, Pattern)}
 
 

@@ -8,8 +8,8 @@ MAX_COMPONENTS = 16384
 MAX_FIXED_ARRAY = 1 << 20
 # Copies of the body of one unrolled loop.
 MAX_UNROLL = 4096
-# Expressions and statements that one kernel may repeat, by unrolling, instantiating and folding.
-MAX_STEPS = 1_000_000
+# Expressions and statements that unrolling, instantiating and folding may add to one kernel's own.
+MAX_STEPS = 400_000
 # Helpers that call helpers; constants, imports and factories that need one another; structs inside structs.
 MAX_CALL_DEPTH = 128
 MAX_DEFINITION_DEPTH = 1000

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from transpile.check import access, assignments, choices, folding, literals, scalars
+from transpile.check import access, assignments, choices, folding, scalars
 from transpile.check.context import Context, Unroll
 from transpile.check.limits import MAX_UNROLL
 from transpile.check.refusals import Refusal, past_limit, unsupported
@@ -78,6 +78,15 @@ def without_allocations(cx: Context, code: list[n.Stmt]) -> Aliases:
 
 
 @contextmanager
+def _inside_loop(cx: Context) -> Iterator[list[Aliases]]:
+    cx.frame.jumps.append([])
+    try:
+        yield cx.frame.jumps[-1]
+    finally:
+        cx.frame.jumps.pop()
+
+
+@contextmanager
 def _repeated(cx: Context, node: ast.For | ast.While) -> Iterator[list[n.Stmt]]:
     """Collects statements that may run any number of times."""
     variables = cx.variables
@@ -86,13 +95,8 @@ def _repeated(cx: Context, node: ast.For | ast.While) -> Iterator[list[n.Stmt]]:
     if variables.known:
         variables.forget(assigned_names([node]))
     before, first_read = variables.aliases, len(variables.alias_reads)
-    exits: list[Aliases] = []
-    cx.frame.jumps.append(exits)
-    try:
-        with cx.branch() as code:
-            yield code
-    finally:
-        cx.frame.jumps.pop()
+    with _inside_loop(cx) as exits, cx.branch() as code:
+        yield code
     exits.append(variables.aliases)
     changed = {name for aliases in exits if aliases is not before for name in differences(before, aliases)}
     for name, value in variables.alias_reads[first_read:] if changed else ():
@@ -139,8 +143,7 @@ def for_loop(cx: Checker, node: ast.For) -> bool:
 
 
 def _trips(cx: Context, items: Range) -> range | None:
-    bounds = [cx.variables.known.get(bound, bound) if isinstance(bound, n.Var) else bound for bound in items.bounds]
-    folded = [folding.evaluate(literals.expr_of(bound), cx.variables.known, cx.program.spend) for bound in bounds]
+    folded = [folding.evaluate(bound, cx.variables.known, cx.program.spend) for bound in items.bounds]
     numbers = [int(bound.value) for bound in folded if isinstance(bound, n.Const)]
     return range(*numbers) if len(numbers) == 3 and numbers[2] else None
 
@@ -190,9 +193,11 @@ def _unrolled(cx: Checker, node: ast.For, name: str, items: Sequence[Value]) -> 
         _as_cases(cx, node, name, items)
         return True
     is_assigned = name in assigned_names(node.body) or name in cx.frame.volatile
-    for item in items:
-        if not _trip(cx, node, name, item, is_assigned):
-            return False
+    # The copies are still a loop to whatever asks if it may run twice.
+    with _inside_loop(cx):
+        for item in items:
+            if not _trip(cx, node, name, item, is_assigned):
+                return False
     if isinstance(items, range) and items and not is_assigned and not cx.file.builtin:
         assignments.bind(cx, name, items[-1])
     return True

@@ -122,7 +122,7 @@ def compare(cx: Context, operator: ast.cmpop, left: Value, right: Value) -> Valu
 
 def _contains(cx: Context, items: Value, item: Value) -> Value:
     if not leaves_of((items, item)) and isinstance(items, tuple | dict | str | range):
-        return python.call("in", lambda: item in items)  # type: ignore[operator]
+        return python.call("in", items.__contains__, item)
     if not isinstance(items, tuple):
         raise Refusal(f"`in` needs a tuple on its right, not {describe(items)}")
     item = cx.once(item) if isinstance(item, n.Expr) else item

@@ -37,10 +37,11 @@ class Program:
         self.used_defines: set[str] = set()
         # The work done for the kernel that is being checked, and what is being checked for it now.
         self.steps = 0
+        self._budget = MAX_STEPS + sum(map(len, source.lines))
         self.depth = 0
         self.calls: list[object] = []
         self.warp = Builtins(self, "wp", "warp")
-        self.prelude = Prelude(self) if source.builtin else library_program().prelude
+        self.prelude: Prelude = Prelude(self) if source.builtin else library_program().prelude
         path = Path(source.path).absolute()
         folder, dotted = package_root(path)
         self.importer = Importer(self, dict.fromkeys([*include, folder, path.parent]))
@@ -72,7 +73,7 @@ class Program:
 
     def spend(self) -> None:
         self.steps += 1
-        if self.steps > MAX_STEPS:
+        if self.steps > self._budget:
             raise past_limit("this kernel takes too many steps to expand", MAX_STEPS, "unroll or compute less in it")
 
     def prelude_helper(self, name: str) -> Helper | None:

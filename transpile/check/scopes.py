@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from transpile.check import definitions
 from transpile.check.bindings import Bindings, Change, Clause, Position
-from transpile.check.builtins import DECORATORS, Decorator
+from transpile.check.builtins import DECORATORS
+from transpile.check.definitions import Decorator
 from transpile.check.helpers import Helper
 from transpile.check.limits import MAX_DEFINITION_DEPTH
 from transpile.check.refusals import Refusal, host_value, past_limit
@@ -178,7 +179,8 @@ class Scope(Namespace):
     def _rivals(self, name: str, binders: list[Position], at: Position | None, now: bool) -> Iterator[Position | None]:
         """The statements that may be the last to have bound the name, latest first. None is its initial value."""
         # A function sees all the overloads of a helper, wherever they are declared.
-        if at is None or (not now and binders and all(binder.statement.decorators for binder in binders[1:])):
+        overloads = [binder.statement.kind == "def" and binder.statement.decorators for binder in binders[1:]]
+        if at is None or (not now and overloads and all(overloads)):
             before, later = binders, []
         else:
             before = [binder for binder in binders if binder.order < at.order]
@@ -253,7 +255,7 @@ class Scope(Namespace):
 
     def _check_unchanged(self, name: str, value: Value) -> None:
         # A change to an attribute of a module or class is noticed when that attribute is read.
-        if value is ABSENT or isinstance(value, Namespace | Callable | Decorator | definitions.KernelDefinition):
+        if value is ABSENT or isinstance(value, Namespace | Callable | definitions.KernelDefinition):
             return
         for change in self.bindings.changes.get(name, ()):
             if change.path.partition(".")[0] == name:

@@ -25,7 +25,9 @@ class Checker(Evaluator):
     def block(self, nodes: Sequence[ast.stmt]) -> bool:
         """What follows a jump is never reached, and is not checked."""
         outer = self.span
-        carries_on = all(self._statement(node) for node in nodes)
+        carries_on = True
+        for node in nodes:
+            carries_on = carries_on and self._statement(node)
         self.span = outer
         return carries_on
 
