@@ -4,7 +4,6 @@ import textwrap
 
 import numpy as np
 import pytest
-
 from autodiff.judge import Case, assert_backend_agrees
 
 THREADS, WIDTH = 7, 9
@@ -61,7 +60,12 @@ BODIES = {
     "trajectory": "for j in range(1, n):|  rows[i, j] = wp.sin(rows[i, j - 1]) * x[j]",
     "trajectory_backwards": "for j in range(n - 1, 0, -1):|  rows[i, j - 1] *= rows[i, j]",
     "linear_recurrence": "for j in range(2, n):|  rows[i, j] += rows[i, j - 2] - 0.5 * rows[i, picks[j]]",
-    "short_loop_then_loads": "for j in range(4):|  rows[i, j] = x[j] * x[i]|y[i] = rows[i, picks[i]] * rows[i, 2]",
+    "short_loop_then_loads": (
+        "for j in range(4):|  rows[i, j] = x[j] * x[i]|y[i] = rows[i, int(x[i] * x[i])] * rows[i, 2]"
+        "|for j in range(3):|  y[i] *= rows[i, j]"
+    ),
+    "end_of_trajectory": "for j in range(1, n):|  rows[i, j] = rows[i, j - 1] * x[j]|y[i] = rows[i, n - 1] ** 2.0",
+    "pivot": "for j in range(n):|  rows[i, j] += x[j] * rows[i, picks[i]]|if i > 9:|  y[i] *= rows[i, picks[i + 9]]",
     "own_atomics": "a = wp.atomic_add(y, i, x[i])|wp.atomic_max(y, i, x[0] * a)|rows[i, 0] = a * y[i]",
     "contested_maximum": "wp.atomic_max(y, picks[i], x[i] * x[i])",
     "contested_tie": "wp.atomic_min(y, 0, -2.0 * wp.abs(x[i / 4]))",
@@ -99,7 +103,9 @@ BODIES = {
     "half": "h = wp.float16(x[i])|for j in range(3):|  h = h * wp.float16(x[j]) + h|y[i] = float(h * h)",
 }
 KERNELS = f"WIDTH = {WIDTH}\n{HELPERS}" + "".join(
-    f"\n@wp.kernel\ndef {name}({PARAMETERS}):\n    i = wp.tid()\n" + textwrap.indent(body.replace("|", "\n"), "    ") + "\n"
+    f"\n@wp.kernel\ndef {name}({PARAMETERS}):\n    i = wp.tid()\n"
+    + textwrap.indent(body.replace("|", "\n"), "    ")
+    + "\n"
     for name, body in BODIES.items()
 )
 

@@ -24,7 +24,15 @@ from transpile.targets import Options
 from transpile.values import AnyArray
 
 _Path = tuple[str, ...]
-_Choice = tuple[tuple[str, ...], tuple[tuple[str, str], ...]]
+
+
+class _Choice(NamedTuple):
+    """The arguments of `autodiff.adjoint`."""
+
+    wrt: tuple[str, ...]
+    aliases: tuple[tuple[str, str], ...]
+    idle: tuple[str, ...] = ()
+
 
 _RECORDING: ContextVar[tuple[Tape, ...]] = ContextVar("tapes", default=())
 # A tape that has stopped recording still copies what a launch is about to overwrite.
@@ -58,11 +66,11 @@ def commit(call: Call) -> None:
 class _Step:
     """A recorded launch. `floats` has the caller's arrays for each differentiated parameter, by field."""
 
-    adjoint: Kernel | CompileError
+    kernel: Kernel
+    choice: _Choice
     dim: tuple[int, ...]
     backend: str
     options: Options
-    aliases: dict[str, str]
     floats: dict[str, dict[_Path, AnyArray]]
     written: list[str]
     # For the adjoint's parameters: a value, the contents that it needs, or an array of which it needs the shape.
@@ -116,9 +124,9 @@ class Tape:
         yield
         for watch in changed if records else ():
             watch.has_changed()
-        if step and isinstance(step.adjoint, Kernel) and (derivation := step.adjoint.ir.derivation):
+        if step:
             types = {param.name: param.type for param in call.kernel.ir.params}
-            for name, after in derivation.results.items():
+            for name, after in autodiff.signature(call.kernel.ir, *step.choice[:2]).results.items():
                 step.arguments[after] = self._watch(originals[name], types[name]).keep()
 
     def _watch(self, array: AnyArray, type: Type) -> Watch:
@@ -144,11 +152,14 @@ class Tape:
         if not wrt or not written:
             return None
 
-        adjoint = _adjoint(kernel, (tuple(wrt), launch.aliases))
-        for param in accesses(adjoint.ir).loaded.intersection(adjoint.ir.params) if isinstance(adjoint, Kernel) else ():
+        choice = _Choice(tuple(wrt), launch.aliases)
+        # A refusal waits for `backward`, which may not need this launch, or not all of its outputs.
+        reader = adjoint.ir if isinstance(adjoint := _adjoint(kernel, choice), Kernel) else kernel.ir
+        needed = accesses(reader).loaded if reader.derivation else accesses(reader).touched
+        for param in needed.intersection(reader.params):
             if isinstance(watch := arguments.get(param.name), Watch):
                 arguments[param.name] = watch.keep()
-        step = _Step(adjoint, launch.dim, call.backend, call.options, dict(launch.aliases), floats, written, arguments)
+        step = _Step(kernel, choice, launch.dim, call.backend, call.options, floats, written, arguments)
         self._steps.append(step)
         self._has_gradients = False
         return step
@@ -219,11 +230,15 @@ class Tape:
 
     def _undo(self, step: _Step) -> None:
         memory = self._memory
-        if not any(memory.adjoints(part).any() for name in step.written for part in step.floats[name].values()):
+        idle = [name for name in step.written if not any(memory.adjoints(p).any() for p in step.floats[name].values())]
+        if idle == step.written:
             return
-        if isinstance(step.adjoint, CompileError):
-            raise step.adjoint
-        kernel = step.adjoint.ir
+        gradient = _adjoint(step.kernel, step.choice)
+        if isinstance(gradient, CompileError):
+            gradient = _adjoint(step.kernel, step.choice._replace(idle=tuple(idle)))
+        if isinstance(gradient, CompileError):
+            raise gradient
+        kernel = gradient.ir
         assert kernel.derivation is not None
         names, types = kernel.derivation.adjoints, {param.name: param.type for param in kernel.params}
         bound = {name: _argument(value, name, kernel.derivation.kernel) for name, value in step.arguments.items()}
@@ -236,9 +251,9 @@ class Tape:
                 _select(bound[adjoint], path)[...] = memory.adjoints(part)
 
         launch = Launch(step.dim, {name: bound[name].view() for name in types})
-        step.adjoint.run(launch, step.backend, step.options)
+        gradient.run(launch, step.backend, step.options)
         for name, parts in step.floats.items():
-            for path, part in parts.items() if name not in step.aliases else ():
+            for path, part in parts.items() if name not in dict(step.choice.aliases) else ():
                 found = _select(bound[names[name]], path).reshape(part.shape)
                 if name in step.written:
                     memory.adjoints(part)[...] = found
@@ -247,7 +262,6 @@ class Tape:
 
 
 def _adjoint(kernel: Kernel, choice: _Choice) -> Kernel | CompileError:
-    """A refusal waits for `backward`, which may not need this launch."""
     known = _ADJOINTS.setdefault(kernel, {})
     if choice not in known:
         try:

@@ -6,19 +6,21 @@ Two equal polynomials have equal values, as long as no loop in which they vary h
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from transpile.autodiff.jumps import Loop, counter_steps
 from transpile.autodiff.usage import changed, is_array, is_global, replaced_by, written_by
+from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import origin
 from transpile.ir.types import INT32
-from transpile.ir.walk import blocks, children
+from transpile.ir.walk import blocks, children, subexpressions
 
 # A longer polynomial is taken as one unknown.
 _MOST_TERMS = 16
+_LONGEST_FORMULA = 40
 
 
 @dataclass(eq=False)
@@ -93,6 +95,8 @@ class Access(NamedTuple):
     element: n.Element
     address: tuple[Polynomial, ...]
     site: Site
+    # The indices, if they are the same at every visit and can be worked out as soon as the thread starts.
+    early: tuple[n.Expr, ...] | None
 
     @property
     def loops(self) -> list[Loop]:
@@ -110,6 +114,7 @@ class Survey:
         self.barriers: list[Site] = []
         self._arrays = arrays
         self._values: dict[n.Var, Polynomial] = {}
+        self._formulas: dict[n.Var, n.Expr | None] = {}
         self._known: dict[Hashable, Polynomial] = {}
         self._count = 0
         self._block(body, Site(0, (), ()))
@@ -119,7 +124,8 @@ class Survey:
         return Unknown(self._count, frozenset(loops), is_natural)
 
     def _forget(self, variables: Iterable[n.Var], loops: Iterable[Loop]) -> None:
-        self._values.update({var: _alone(self._unknown(loops)) for var in variables})
+        for var in variables:
+            self._values[var], self._formulas[var] = _alone(self._unknown(loops)), None
 
     def _block(self, block: n.Block, outer: Site) -> None:
         for stmt in block:
@@ -142,18 +148,37 @@ class Survey:
             start = origin(stmt.value)
             is_load = isinstance(start, n.Element) and not is_global(start.array)
             if (var := replaced_by(stmt)) and not is_array(var) and not is_load and stmt not in self.loads:
-                self._values[var] = self._value(stmt.value)
+                self._values[var], self._formulas[var] = self._value(stmt.value), self._closed(stmt.value)
                 return
         self._forget(written_by(stmt), site.loops)
 
     def _record(self, found: dict[n.Stmt, Access], stmt: n.Stmt, place: n.Expr, site: Site) -> None:
         if isinstance(element := origin(place), n.Element) and element.array in self._arrays:
-            found[stmt] = Access(place, element, tuple(map(self._value, element.indices)), site)
+            address = tuple(map(self._value, element.indices))
+            early = tuple(closed for index in element.indices if (closed := self._closed(index)))
+            found[stmt] = Access(place, element, address, site, early if len(early) == len(address) else None)
+
+    def _closed(self, expr: n.Expr) -> n.Expr | None:
+        """The same value in terms of the parameters, in a form that cannot fault wherever it is evaluated."""
+        match expr:
+            case n.Var():
+                return self._formulas.get(expr) if expr in self._values else expr
+            case n.Const() | n.Coordinate() | n.Extent():
+                return expr
+            case n.Op("div" | "mod" | "floordiv", (_, by)) if not (isinstance(by, n.Const) and by.value > 0):
+                return None
+            case n.Op() | n.Element() | n.Field() | n.Component(_, (n.Const(),)):
+                parts = [closed for child in children(expr) if (closed := self._closed(child))]
+                is_short = sum(1 for _ in subexpressions(*parts)) <= _LONGEST_FORMULA
+                return _rebuilt(expr, parts) if is_short and len(parts) == len(children(expr)) else None
+        return None
 
     def _branch(self, stmt: n.If, site: Site) -> None:
         on_entry = {var: self._value(var) for var in changed([stmt])}
+        formulas = {var: self._closed(var) for var in on_entry}
         for arm, inner in enumerate(blocks(stmt)):
             self._values.update(on_entry)
+            self._formulas.update(formulas)
             self._block(inner, site._replace(branches=(*site.branches, (stmt, arm))))
         self._forget(on_entry, site.loops)
 
@@ -193,6 +218,25 @@ class Survey:
             loops = (loop for arg in args for loop in arg.loops)
             self._known[key] = _alone(self._unknown(loops, isinstance(expr, n.Coordinate | n.Extent)))
         return self._known[key]
+
+
+def _rebuilt(expr: n.Expr, parts: list[n.Expr]) -> n.Expr:
+    if isinstance(expr, n.Element):
+        return safe_load(expr.array, parts[1:])
+    if isinstance(expr, n.Op):
+        return replace(expr, args=tuple(parts))
+    assert isinstance(expr, n.Field | n.Component)
+    return replace(expr, base=parts[0])
+
+
+def safe_load(array: n.Var, indices: Sequence[n.Expr]) -> n.Expr:
+    """An element, or zero if there is none: the kernel itself may never have come to load it."""
+    tests = []
+    for axis, index in enumerate(indices):
+        extent = build.extent(array, axis)
+        tests += [build.op("ge", index, build.op("neg", extent)), build.op("lt", index, extent)]
+    element = build.index(array, *indices)
+    return n.Conditional(build.all_of(tests), element, build.zero(element.type), element.type)
 
 
 def _alone(unknown: Unknown) -> Polynomial:

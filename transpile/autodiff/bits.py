@@ -14,7 +14,7 @@ from transpile.ir.types import BOOL
 from transpile.ir.walk import children, expressions, functions, statements
 
 
-def check_bit_casts(kernel: n.Kernel, inputs: Iterable[n.Var]) -> None:
+def check_bit_casts(kernel: n.Kernel, inputs: Iterable[n.Var], outputs: Iterable[n.Var]) -> None:
     routines: list[n.Routine] = [kernel, *functions(kernel)]
     if not any(_exposes_bits(expr) for routine in routines for expr in expressions(routine.body)):
         return
@@ -23,9 +23,9 @@ def check_bit_casts(kernel: n.Kernel, inputs: Iterable[n.Var]) -> None:
         for stmt in statements(routine.body):
             flow.add(routine, stmt)
     varied = reachable(flow.users, inputs)
-    outputs = {array for array in kernel.params if array in accesses(kernel).written and is_differentiable(array.type)}
+    floats = {array for array in outputs if is_differentiable(array.type)}
     for cast, span in flow.casts.items():
-        if cast in varied and not outputs.isdisjoint(reachable(flow.users, [cast])):
+        if cast in varied and not floats.isdisjoint(reachable(flow.users, [cast])):
             message = "a float that the kernel stores depends on the bits of this one, and bits have no gradient"
             help = "move the cast into a helper, and give that helper a func_grad"
             raise refuse(span, message, help, "gradient: bit cast")

@@ -1,17 +1,19 @@
 """Forwards a thread's stores to its later loads, since an adjoint kernel sees the arrays as they were before.
 
 Each address that is stored to has a slot: variables with the index and value of its latest element. A load looks in
-the slots that it might hit, and a store keeps them all up to date. Where slots are not enough, the loaded value is
-`Unavailable`. None of this carries adjoints: those go through the adjoint arrays, in reverse order.
+the slots that it might hit, and a store keeps them all up to date. Slots are not enough for a load that may see any
+trip of a loop. If its address is known from the start, the thread keeps a mirror of that element; otherwise the value
+is `Unavailable`. None of this carries adjoints: those go through the adjoint arrays, in reverse order.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from transpile import check
-from transpile.autodiff.addresses import Access, Polynomial, Survey
+from transpile.autodiff.addresses import Access, Polynomial, Survey, safe_load
 from transpile.autodiff.dependence import are_apart, may_overlap, ordering_axes
 from transpile.autodiff.inline import atomic_update
 from transpile.autodiff.jumps import Loop, split_exit, static_trips, when, with_blocks
@@ -38,10 +40,18 @@ class _Slot:
     stores: dict[n.Stmt, Access] = field(default_factory=dict)
 
 
-def forward_stores(body: n.Block, arrays: set[n.Var], owned: set[n.Var]) -> n.Block:
+class _Mirror(NamedTuple):
+    """A copy of one element, to which every store that reaches the element is applied as well."""
+
+    indices: tuple[n.Var, ...]
+    value: n.Var
+    load: Access
+
+
+def forward_stores(body: n.Block, arrays: set[n.Var], owned: set[n.Var], span: Span) -> n.Block:
     """`arrays` are those that the kernel writes and reads, and the body has been through the `Inliner`."""
     forwarder = _Forwarder(Survey(body if arrays else (), arrays), owned)
-    return (*forwarder.empty_slots(), *forwarder.block(body))
+    return (*forwarder.beginning(span), *forwarder.block(body))
 
 
 class _Forwarder:
@@ -59,6 +69,21 @@ class _Forwarder:
         for stmt, store in survey.stores.items():
             if any(_may_see(load, store) for load in loads.get(store.element.array, ())):
                 self._add_store(stmt, store)
+        self._mirrors: dict[n.Var, dict[tuple[Polynomial, ...], _Mirror]] = {}
+        updates = [survey.stores[stmt] for stmt in self._slot_of if _is_update(stmt, survey.stores[stmt])]
+        for load in (*survey.loads.values(), *(update._replace(place=update.element) for update in updates)):
+            if load.early and any(ordering_axes(store, load) is None for store in self._stores_seen_by(load)):
+                self._add_mirror(load)
+
+    def _stores_seen_by(self, load: Access) -> Iterator[Access]:
+        for slot in self._slots.get(load.element.array, {}).values():
+            yield from (store for store in slot.stores.values() if _may_see(load, store))
+
+    def _add_mirror(self, load: Access) -> None:
+        array = load.element.array
+        indices = tuple(n.Var(f"{array.name}_mirrored", INT32) for _ in load.address)
+        mirror = _Mirror(indices, n.Var(f"{array.name}_mirror", load.element.type), load)
+        self._mirrors.setdefault(array, {}).setdefault(load.address, mirror)
 
     def _add_store(self, stmt: n.Stmt, store: Access) -> None:
         array = store.element.array
@@ -69,9 +94,16 @@ class _Forwarder:
         self._slot_of[stmt] = slots[store.address]
         slots[store.address].stores[stmt] = store
 
-    def empty_slots(self) -> Iterator[n.Stmt]:
+    def beginning(self, span: Span) -> Iterator[n.Stmt]:
+        """Empties the slots and fills the mirrors."""
         for slot in dict.fromkeys(self._slot_of.values()):
-            yield Passive(slot.indices[0], build.const(-1), next(iter(slot.stores)).span)
+            yield Passive(slot.indices[0], build.const(-1), span)
+        for array, mirrors in self._mirrors.items():
+            for indices, value, load in mirrors.values():
+                yield from (Passive(var, index, span) for var, index in zip(indices, load.early or (), strict=True))
+                yield Passive(value, safe_load(array, indices), span)
+                wrapped = _wrapped(n.Element(array, indices, value.type))
+                yield from (Passive(var, index, span) for var, index in zip(indices, wrapped, strict=True))
 
     def block(self, block: n.Block) -> n.Block:
         return self._with_assumptions(self._block(block))
@@ -116,6 +148,10 @@ class _Forwarder:
             assert own is not None
             yield Passive(var, rebased(load.place, own.value), span)
             return
+        mirror = self._mirrors.get(load.element.array, {}).get(load.address)
+        if mirror and not any(self._crosses_barrier(store, load) for store in self._stores_seen_by(load)):
+            yield Passive(var, rebased(load.place, mirror.value), span)
+            return
         for slot in slots.values():
             seen = {other: store for other, store in slot.stores.items() if _may_see(load, store)}
             for other, store in seen.items():
@@ -135,7 +171,7 @@ class _Forwarder:
         barriers = self._survey.barriers if load.element.array not in self._owned else []
         return any(store.site.may_precede(barrier) and barrier.may_precede(load.site) for barrier in barriers)
 
-    def _is_at(self, slot: _Slot, indices: Sequence[n.Expr], span: Span) -> n.Expr:
+    def _is_at(self, slot: _Slot | _Mirror, indices: Sequence[n.Expr], span: Span) -> n.Expr:
         self._comparisons += 1
         if self._comparisons > MOST_COMPARISONS:
             message = f"the gradient would compare more than {MOST_COMPARISONS:,} pairs of accesses to one array"
@@ -145,19 +181,21 @@ class _Forwarder:
     def _store(self, stmt: n.Stmt) -> Iterator[n.Stmt]:
         assert isinstance(stmt, n.Assign | n.Atomic)
         slot, store, span = self._slot_of[stmt], self._survey.stores[stmt], stmt.span
-        if (store.place != store.element or isinstance(stmt, n.Atomic)) and slot not in self._current:
+        if _is_update(stmt, store) and slot not in self._current:
             whole = n.Var(f"{store.element.array.name}_value", store.element.type)
             yield Passive(whole, store.element, span)
             yield from self._load(stmt, whole, store._replace(place=store.element))
             yield Passive(slot.value, whole, span)
-        part = rebased(store.place, slot.value)
-        yield Passive(part, stmt.value if isinstance(stmt, n.Assign) else atomic_update(stmt, part), span)
+        yield _applied(stmt, slot.value)
         yield from (Passive(var, index, span) for var, index in zip(slot.indices, _wrapped(store.element), strict=True))
         self._current.add(slot)
         for other in self._slots[store.element.array].values():
             earlier = (access for access in other.stores.values() if access.site.may_precede(store.site))
             if other is not slot and any(not are_apart(access, store) for access in earlier):
                 yield when(self._is_at(other, slot.indices, span), [Passive(other.value, slot.value, span)], span)
+        for mirror in self._mirrors.get(store.element.array, {}).values():
+            if not are_apart(mirror.load, store):
+                yield when(self._is_at(mirror, slot.indices, span), [_applied(stmt, mirror.value)], span)
 
     def _with_assumptions(self, block: Sequence[n.Stmt]) -> n.Block:
         out: list[n.Stmt] = []
@@ -175,6 +213,17 @@ class _Forwarder:
                 stmt = replace(stmt, body=self._with_assumptions(stmt.body))
             out.append(stmt)
         return tuple(out)
+
+
+def _is_update(stmt: n.Stmt, store: Access) -> bool:
+    """Whether a store leaves something of the element that was there."""
+    return isinstance(stmt, n.Atomic) or store.place != store.element
+
+
+def _applied(stmt: n.Assign | n.Atomic, element: n.Var) -> n.Stmt:
+    """A store, made to a variable instead."""
+    part = rebased(stmt.target, element)
+    return Passive(part, stmt.value if isinstance(stmt, n.Assign) else atomic_update(stmt, part), stmt.span)
 
 
 def _may_see(load: Access, store: Access) -> bool:

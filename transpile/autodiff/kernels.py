@@ -25,11 +25,17 @@ from transpile.lower.aliases import merge_aliases
 from transpile.lower.ownership import owned_arrays
 
 
-def adjoint(kernel: n.Kernel, wrt: Collection[str] | None = None, aliases: Iterable[tuple[str, str]] = ()) -> n.Kernel:
+def adjoint(
+    kernel: n.Kernel,
+    wrt: Collection[str] | None = None,
+    aliases: Iterable[tuple[str, str]] = (),
+    idle: Collection[str] = (),
+) -> n.Kernel:
     """The kernel `NAME_grad`, which takes the forward parameters and then those of `signature`.
 
     Given each array as it was before the forward launch, it turns the adjoints of the arrays after that launch into
-    those of the arrays before it. Raises `CompileError` if it cannot be sure to.
+    those of the arrays before it. Raises `CompileError` if it cannot be sure to. The adjoints of the written
+    arrays in `idle` must be zero on entry, and what only they depend on is not differentiated.
     """
     aliases = tuple(aliases)
     added = signature(kernel, wrt, aliases)
@@ -48,12 +54,13 @@ def adjoint(kernel: n.Kernel, wrt: Collection[str] | None = None, aliases: Itera
     )
 
     merged = merge_aliases(kernel, aliases)
-    check_bit_casts(merged, adjoints)
     written, owned = accesses(merged).written.intersection(kernel.params), owned_arrays(merged)
+    outputs = {array for array in written if array.name not in idle}
+    check_bit_casts(merged, adjoints, outputs)
     changing = written & (usage(merged).read | usage(merged).contested)
     inliner = Inliner(changing, owned, kernel.span)
     body = inliner.block(without_jumps(merged.body, None, kernel.span))
-    active = active_variables(body, adjoints, written)
+    active = active_variables(body, adjoints, outputs)
     check_contests(body, active)
 
     def derive(body: n.Block) -> n.Kernel:
@@ -66,7 +73,9 @@ def adjoint(kernel: n.Kernel, wrt: Collection[str] | None = None, aliases: Itera
             if param in active and not is_array(param)
             for total, share in zip(*map(float_fields, (build.index(array, first), scope.adjoint(param))), strict=True)
         ]
-        sweeps = adjoint_body(scope, forward_stores(body, changing, owned), totals, empty.params, kernel.span)
+        sweeps = adjoint_body(
+            scope, forward_stores(body, changing, owned, kernel.span), totals, empty.params, kernel.span
+        )
         return polished(scope, replace(empty, body=sweeps))
 
     try:
