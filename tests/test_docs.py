@@ -1,12 +1,15 @@
 """Runs the code and the commands on each page of the manual, in order, in a scratch folder with the samples.
 
-- A block whose first line is a comment with a file name is saved as that file. One with kernels must pass `check`.
+- A block whose first line is a comment with a file name is saved as that file. A Python file must pass `check`,
+  unless the page runs that on it.
 - Any other `python` block is executed.
 - In a `console` block, each `$ transpile ...` is run. It must exit with 0, or as a last `# exit N` says, and print
   the lines that follow it, where `...` stands for anything.
-- `<!-- not run: why -->` on the line before a block skips it.
+- `<!-- not run: why -->` on the line before a block skips it. `<!-- needs: package -->` skips the rest of the page
+  if that package is missing.
 """
 
+import importlib.util
 import re
 import shlex
 import shutil
@@ -14,18 +17,22 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from support import CPU_BACKENDS, GPU_BACKENDS, ROOT, SAMPLES, need_backend, need_compiler
+from support import CPU_BACKENDS, GPU_BACKENDS, ROOT, SAMPLES, need, need_backend, need_compiler
 
 from transpile.cli import main
 
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL | re.ASCII)
+BLOCK = re.compile(r"^(?:<!-- (not run|needs): ([^\n]+) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL | re.ASCII)
 FILE_NAME = re.compile(r"(?:#|//|<!--) ([\w./-]+\.\w+)(?: -->)?\n")
 
 
 def blocks(page):
     text = page.read_text(encoding="utf-8")
-    return [(found[2], found[3]) for found in BLOCK.finditer(text) if not found[1]]
+    for mark, remark, language, body in BLOCK.findall(text):
+        if mark == "needs":
+            need(importlib.util.find_spec(remark), f"{remark} is not installed")
+        if mark != "not run":
+            yield language, body
 
 
 def transpile(arguments, status=0):
@@ -59,7 +66,7 @@ def test_examples_work(page, tmp_path, monkeypatch):
         if named := FILE_NAME.match(text):
             (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / named[1]).write_text(text, encoding="utf-8")
-            if language == "python":
+            if language == "python" and f"$ transpile check {named[1]}" not in page.read_text(encoding="utf-8"):
                 transpile(["check", named[1]])
         elif language == "python":
             exec(compile(text, page.name, "exec"), namespace)
