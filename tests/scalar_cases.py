@@ -7,6 +7,8 @@ import pytest
 from support import BACKENDS, need_backend
 
 from transpile import Options
+from transpile.backends.cpu import CudaCpuBackend
+from transpile.binding import bind
 from transpile.ir import types as t
 from transpile.ops import exact, numeric
 from transpile.ops.floats import FORMATS
@@ -42,6 +44,17 @@ def launch(batch, way, name, dim, *args):
         batch.module[name].launch(dim, *args, backend=backend, options=Options(emulate_half=True))
     else:
         batch.launch(name, dim, *args, backend=backend)
+
+
+def undefined_behaviour(capfd, launches):
+    """What UBSan says of the CUDA for these (kernel, dim, args)."""
+    need_backend("cuda-cpu")
+    backend = CudaCpuBackend(flags=["-O0", "-fsanitize=undefined,float-cast-overflow"])
+    kernels = [kernel.ir for kernel, _, _ in launches]
+    program = backend.load(kernels, backend.emit(kernels, Options(wide=False)))
+    for kernel, dim, args in launches:
+        program.launch(kernel.ir, bind(kernel.ir, dim, args).launch)
+    return capfd.readouterr().err
 
 
 def ways_for(types):

@@ -25,22 +25,19 @@ BATCH = 50
 )
 def main(first, count, names, shrinks, flags):
     """Compares backends with the interpreter on random programs. Every shader also goes through Tint."""
-
-    def inspect(backend, source):
-        if backend.target == "wgsl":
-            tint.validate(source.text)
-
+    if reason := tint.missing():
+        print(f"Shaders will not go through Tint: {reason}", file=sys.stderr)
     backends = [type(each)(flags=flags) if isinstance(each, CpuBackend) else each for each in map(get_backend, names)]
     ran, failed = Counter(), 0
     for start in range(first, first + count, BATCH):
         programs = {seed: generate(seed) for seed in range(start, min(start + BATCH, first + count))}
-        failures, counts = compare(list(programs.values()), backends, inspect)
+        failures, counts = compare(list(programs.values()), backends)
         ran.update(counts)
         failed += len(failures)
         for failure in failures:
             print(f"seed {failure.seed} on {failure.stage}: {failure.message[:1000]}")
             if shrinks:
-                print(HEADER + shrink(programs[failure.seed], failure, backends, inspect).source)
+                print(HEADER + shrink(programs[failure.seed], failure, backends).source)
         print(f"seeds {first} to {max(programs)}: ran {dict(ran)}, {failed} failures", flush=True)
     sys.exit(bool(failed))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import tint
 
 import transpile
 from fuzz.programs import HEADER
@@ -30,7 +31,7 @@ class Failure(NamedTuple):
         return self.stage, re.sub(r"\S*\d\S*", "", self.message.split("\n")[0])[:40]
 
 
-def compare(programs, backends, inspect=lambda backend, source: None):
+def compare(programs, backends):
     """The failures, and how many programs each backend ran. They share a file, and one build where they can."""
     failures, cases = [], []
     with tempfile.TemporaryDirectory() as folder:
@@ -47,7 +48,7 @@ def compare(programs, backends, inspect=lambda backend, source: None):
         is_wgsl = backend.target == "wgsl"
         able = [case for case in cases if not (is_wgsl and case.program.has_float64)]
         for group in [[case] for case in able] if is_wgsl else [able]:
-            failures += _run(group, backend, inspect) if group else []
+            failures += _run(group, backend) if group else []
         counts[backend.name] = len(able)
     return failures, counts
 
@@ -74,17 +75,17 @@ def _reference(program, kernel):
     return _Case(program, kernel, before, after)
 
 
-def _run(cases, backend, inspect):
+def _run(cases, backend):
     kernels = [case.kernel for case in cases]
     try:
         sources = backend.emit(kernels, transpile.Options(emulate_half=cases[0].program.seed % 3 == 0))
-        for source in sources:
-            inspect(backend, source)
+        if backend.target == "wgsl" and not tint.missing():
+            tint.validate(sources[0].text)
         built = backend.load(kernels, sources)
     except Exception as error:
         if len(cases) == 1:
             return [Failure(cases[0].program.seed, backend.name, _describe(error))]
-        halves = _run(cases[: len(cases) // 2], backend, inspect) + _run(cases[len(cases) // 2 :], backend, inspect)
+        halves = _run(cases[: len(cases) // 2], backend) + _run(cases[len(cases) // 2 :], backend)
         return halves or [Failure(cases[0].program.seed, backend.name, f"only with others: {_describe(error)}")]
     failures = []
     for case in cases:

@@ -6,7 +6,7 @@ import copy
 from fuzz.compare import compare
 
 
-def shrink(program, failure, backends, inspect):
+def shrink(program, failure, backends):
     backends = [backend for backend in backends if backend.name == failure.stage]
     tree, position, progress = ast.parse(program.source), 0, False
     while True:
@@ -18,7 +18,7 @@ def shrink(program, failure, backends, inspect):
             continue
         edits[position]()
         smaller = program._replace(source=ast.unparse(trial) + "\n")
-        if any(found.kind == failure.kind for found in compare([smaller], backends, inspect)[0]):
+        if any(found.kind == failure.kind for found in compare([smaller], backends)[0]):
             program, tree, progress = smaller, trial, True
         else:
             position += 1

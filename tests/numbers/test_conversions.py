@@ -13,7 +13,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from scalar_cases import EMULATED, TYPES, launch, ways_for
+from scalar_cases import EMULATED, TYPES, launch, undefined_behaviour, ways_for
 from support import need, need_compiler
 
 import transpile
@@ -165,6 +165,15 @@ def test_conversions_to_float64(batch, way, result):
     launch(batch, way, "to_float64", count, *(np.resize(inputs(source), count) for source in RESULTS), out)
     for source, row in zip(RESULTS, out, strict=True):
         assert_converted(row[: len(inputs(source))], source, result)
+
+
+def test_no_conversion_is_undefined_behaviour(batch, capfd):
+    launches = []
+    for source in (t.FLOAT32, t.FLOAT64, t.INT64):
+        x = inputs(source)
+        outputs = (np.ones(len(x), storage_dtype(result)) for result in RESULTS)
+        launches.append((batch.module[f"from_{source}"], len(x), (x, *outputs)))
+    assert not undefined_behaviour(capfd, launches)
 
 
 @pytest.mark.parametrize("format", NARROW, ids=str)

@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scalar_cases import TYPES, array_of, launch, special_values, ways_for
+from scalar_cases import TYPES, array_of, launch, special_values, undefined_behaviour, ways_for
 from support import need_compiler
 
 from transpile import Options
@@ -37,14 +37,14 @@ def spelling(primitive, operands):
 
 
 def kernel_for(type):
-    """Primitive `p` reads its operands from `x[p]`, and writes row `p` of one of the outputs."""
+    """Primitive `p` reads `x[p]`, and writes row `p` of one of the outputs. `select` has the last row."""
     head = f"def on_{type}(x: tp.array3d[tp.{type}], values: tp.array2d[tp.{type}], truths: tp.array2d[bool]):"
     lines = ["@tp.kernel", head, "    i = tp.tid()"]
     for row, primitive in enumerate(primitives_of(type)):
         operands = [f"x[{row}, {operand}, i]" for operand in range(len(primitive.params))]
         output = "truths" if result_type(primitive, type) is t.BOOL else "values"
         lines.append(f"    {output}[{row}, i] = {spelling(primitive, operands)}")
-    return "\n".join([*lines, "    values[-1, i] = tp.where(x[0, 0, i] < x[0, 1, i], x[0, 2, i], x[0, 0, i])\n"])
+    return "\n".join([*lines, "    values[-1, i] = tp.where(i % 2 == 0, x[0, 0, i], x[0, 1, i])\n"])
 
 
 KERNELS = "\n".join(map(kernel_for, TYPES))
@@ -81,6 +81,10 @@ def operands_of(type):
         return np.array([operands_for(primitive, type) for primitive in primitives_of(type)])
 
 
+def outputs_for(x):
+    return np.ones((len(x) + 1, x.shape[2]), x.dtype), np.ones((len(x), x.shape[2]), bool)
+
+
 def agreement(primitive, type, target, x, got):
     """Where the results are what the table allows a target."""
     result = result_type(primitive, type)
@@ -103,26 +107,41 @@ def flushings(x, type):
     return itertools.product(*zip(x, flushed, strict=True))
 
 
+@np.errstate(all="ignore")
+def mistakes(type, target, x, values, truths):
+    """For each primitive that has any, a few wrong (*operands, result)."""
+    found = []
+    for row, primitive in enumerate(primitives_of(type)):
+        got = (truths if result_type(primitive, type) is t.BOOL else values)[row]
+        operands = x[row, : len(primitive.params)]
+        choices = flushings(operands, type) if target == "wgsl" and type.is_float else [operands]
+        right = np.any([agreement(primitive, type, target, choice, got) for choice in choices], axis=0)
+        if cases := [(*operands[:, i].tolist(), got[i].item()) for i in np.flatnonzero(~right)[:6]]:
+            found.append(f"{primitive.name}: {cases}")
+    return found
+
+
 @pytest.mark.parametrize(("way", "type"), ways_for(TYPES))
 def test_primitives(batch, way, type):
     x, target = operands_of(type), "cuda" if way == "interp" else way.split("-")[0]
-    count = x.shape[2]
-    values, truths = np.ones((len(x) + 1, count), x.dtype), np.ones((len(x), count), bool)
-    launch(batch, way, f"on_{type}", count, x, values, truths)
-    wrong = {}
-    with np.errstate(all="ignore"):
-        for row, primitive in enumerate(primitives_of(type)):
-            got = (truths if result_type(primitive, type) is t.BOOL else values)[row]
-            operands = x[row, : len(primitive.params)]
-            choices = flushings(operands, type) if target == "wgsl" and type.is_float else [operands]
-            right = np.any([agreement(primitive, type, target, choice, got) for choice in choices], axis=0)
-            if not right.all():
-                wrong[primitive.name] = [(*operands[:, i].tolist(), got[i].item()) for i in np.flatnonzero(~right)[:6]]
-        less = numeric.implementation("lt", type, t.BOOL)(x[0, 0], x[0, 1])
-        chosen = np.where(less, x[0, 2], x[0, 0])
-        normal = ~(abs(numeric.decode(x[0], type)) < 2.0**-126).any(axis=0) | (target != "wgsl" or not type.is_float)
-        np.testing.assert_array_equal(numeric.decode(values[-1], type)[normal], numeric.decode(chosen, type)[normal])
-    assert not wrong, "\n".join(f"{name}: {cases}" for name, cases in wrong.items())
+    values, truths = outputs_for(x)
+    launch(batch, way, f"on_{type}", x.shape[2], x, values, truths)
+    assert not mistakes(type, target, x, values, truths)
+    chosen = np.where(np.arange(x.shape[2]) % 2 == 0, x[0, 0], x[0, 1])
+    np.testing.assert_array_equal(numeric.decode(values[-1], type), numeric.decode(chosen, type))
+
+
+def test_integers_wrap_without_undefined_behaviour(batch, capfd):
+    operands = {type: operands_of(type) for type in TYPES if type.is_integer}
+    launches = [(batch.module[f"on_{type}"], x.shape[2], (x, *outputs_for(x))) for type, x in operands.items()]
+    assert not undefined_behaviour(capfd, launches)
+
+
+def test_fast_math_keeps_ordinary_results(batch, backend):
+    x = np.ascontiguousarray(operands_of(t.FLOAT32)[..., -SAMPLES:])
+    values, truths = outputs_for(x)
+    batch.module["on_float32"].launch(SAMPLES, x, values, truths, backend=backend, options=Options(fast_math=True))
+    assert not mistakes(t.FLOAT32, "wgsl", x, values, truths)
 
 
 @pytest.mark.parametrize("fast_math", [False, True])

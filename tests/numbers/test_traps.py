@@ -189,3 +189,15 @@ def test_a_matrix_of_64_bit_integers_is_indexed_at_run_time(batch, backend):
 def test_ordinary_arithmetic_reads_as_it_was_written(batch, target, fast_math, value, whole):
     source = batch.module["lean"].source(target, Options(fast_math=fast_math)).replace("params.", "")
     assert f"v[i] = {value};" in source and f"n[i] = {whole};" in source
+
+
+@pytest.mark.parametrize(
+    ("type", "step"), [("int8", "abs"), ("bfloat16", "acos"), ("int64", "abs"), ("float16", "sqrt")]
+)
+@pytest.mark.parametrize("target", ["cuda", "wgsl"])
+def test_the_deepest_expression_survives_being_expanded(load, target, type, step):
+    value = "x[0]"
+    for _ in range(45):
+        value = f"tp.{step}(tp.clamp({value}, x[1], x[2]))"
+    source = load(f"@tp.kernel\ndef k(x: tp.array[tp.{type}]):\n    x[0] = {value}\n")["k"].source(target)
+    assert len(source) < 30_000
