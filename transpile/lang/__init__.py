@@ -1,0 +1,19 @@
+"""The kernel language's names, for editors and for scripts that import their own kernels.
+
+    import transpile.lang as tp
+
+    @tp.kernel
+    def double(x: tp.array[float]):
+        x[tp.tid()] *= 2.0
+
+    double.launch(len(x), x)
+
+The compiler never imports this package, nor the file of kernels: it knows these names itself.
+Called from Python, a builtin gives what it would as one of the file's constants.
+"""
+
+from transpile.lang import types as types
+from transpile.lang.declarations import *  # noqa: F403
+from transpile.lang.intrinsics import *  # noqa: F403
+from transpile.lang.library import *  # noqa: F403
+from transpile.lang.types import *  # noqa: F403
