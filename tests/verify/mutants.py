@@ -3,6 +3,7 @@
 python tests/verify/mutants.py [COUNT] [SEED]
 """
 
+import functools
 import random
 import re
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import transpile
+from transpile.launch import Launch
 from transpile.targets import Options
 from transpile.verify import Request, Task, Verdict
 from transpile.verify.execute import Executor
@@ -19,11 +21,12 @@ from transpile.verify.runner import runner_for
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 BACKENDS = ("cuda-cpu", "hip-cpu", "wgsl")
+SEEDS = 8
 SWAPS = {"+": "-", "-": "+", "*": "+", "/": "*", "<": ">", ">": "<", ">=": "<", "==": "!=", "&&": "||", "||": "&&"}
 SWAPS |= {"+=": "-=", "*=": "+=", "&": "|", ">>": "<<", "%": "/"}
 INDEX = r"\[(?:[^\[\]]|\[[^\[\]]*\])+\]"
 
-# For each kind of fault: what to look for in a line, and what to put in its place.
+# For each kind of fault: what to look for in a line, what to put in its place, and on which backends if not all.
 FAULTS = {
     "swapped operator": [
         (rf"(?<= )({'|'.join(map(re.escape, SWAPS))})(?= )", lambda m: SWAPS[m[0]]),
@@ -40,12 +43,18 @@ FAULTS = {
     ],
     "dropped store": [(rf"^\s*[\w.]+{INDEX}[\w.]* [-+]?= .*;$", ""), (r"^\s*(atomic[A-Z]\w+|\w*store\w*)\(.*;$", "")],
     "lost atomic": [
-        (rf"^(\s*)atomicAdd\(&(\w+{INDEX}), (.*)\);$", r"\1\2 += \3;"),
+        (rf"atomicAdd\(&(\w+{INDEX}), (.*)\);$", r"atomicStore(&\1, atomicLoad(&\1) + \2);", "wgsl"),
+        (r"if attempt.exchanged \{ break; \}", "break;", "wgsl"),
+        (rf"atomicAdd\(&(\w+{INDEX}), (.*)\);$", r"\1 += \2;", "cuda-cpu", "hip-cpu"),
     ],
     "constant off by 1e-4": [
         (r"(?<![\w.])(\d+\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+)", lambda m: repr(float(m[0]) * 1.0001 or 1e-4)),
     ],
-    "truncation for rounding": [(r"\bfloor(?=f?\()", "trunc")],
+    "truncation for rounding": [
+        (r"\b(floor|rint|round)(?=f?\()", "trunc"),
+        (r"(?<= = __float2half_rn\()(.*)(?=\);$)", r"__uint_as_float(__float_as_uint(\1) & 0xFFFFE000u)"),
+        (r" \+ 0xFFFu \+ \(.*& 1u\)", ""),
+    ],
 }
 
 
@@ -75,20 +84,19 @@ def sample_kernels():
 
 
 def mutants(kernel, backend):
-    """In each line that came from Python: of the plain entry point, and of the wide one if there is one."""
-    seen = set()
+    """In each line inside a function: of the plain entry point, and of the wide one if there is one."""
+    rules = [(kind, old, new) for kind in FAULTS for old, new, *only in FAULTS[kind] if backend in (only or BACKENDS)]
+    seen = Counter()
     for options in (Options(wide=False), Options()):
-        for source in runner_for(backend).emit([kernel], options)[0].sources:
-            lines = source.text.split("\n")
-            fresh = [(number, lines[number - 1]) for number in sorted(source.origins) if lines[number - 1] not in seen]
-            seen.update(lines)
-            for number, line in fresh:
-                code = line.partition("//")[0].rstrip()
-                for kind, rules in FAULTS.items():
-                    for pattern, new in rules:
-                        for found in re.finditer(pattern, code):
-                            changed = code[: found.start()] + (new(found) if callable(new) else found.expand(new))
-                            yield Mutant(kind, kernel, backend, source.text, number, changed + code[found.end() :])
+        (source,) = runner_for(backend).emit([kernel], options)[0].sources
+        earlier, seen = seen, Counter(source.text.split("\n"))
+        for number, line in enumerate(source.text.split("\n"), 1):
+            earlier[line] -= 1
+            code = line.partition("//")[0].rstrip() if line.startswith(" ") and earlier[line] < 0 else ""
+            for kind, old, new in rules:
+                for found in re.finditer(old, code):
+                    changed = code[: found.start()] + (new(found) if callable(new) else found.expand(new))
+                    yield Mutant(kind, kernel, backend, source.text, number, changed + code[found.end() :])
 
 
 def draw(count, seed=0, kernels=None, backends=BACKENDS):
@@ -107,32 +115,51 @@ def draw(count, seed=0, kernels=None, backends=BACKENDS):
     return [mutant for _, mutant in turns[:count]]
 
 
-def hunt(planted):
-    """Yields each mutant with "caught", "survived", or "invalid" if its compiler rejects it."""
-    subjects = {}
-    for mutant in planted:
-        kernel, runner = mutant.kernel, runner_for(mutant.backend)
-        if kernel not in subjects:
-            (subjects[kernel],) = prepare(Task(kernel, ()), Request(()))
-        subject = subjects[kernel]
-        executor = Executor(runner, {kernel: subject.evidence.cases}, seconds=5, edit=mutant.plant)
-        executions = executor.run(Options())[kernel]
-        row = subject.judge(mutant.backend, runner.status, runner.target, executions)
-        if any(execution.rejection for execution in executions):
-            yield mutant, "invalid"
-        else:
-            yield mutant, "caught" if row.status == Verdict.FAIL else "survived"
+@functools.cache
+def subject_of(kernel, seed):
+    (subject,) = prepare(Task(kernel, ()), Request((), seed=seed))
+    return subject
+
+
+def execute(mutant, cases, edit):
+    return Executor(runner_for(mutant.backend), {mutant.kernel: cases}, 5, edit=edit).run(Options())[mutant.kernel]
+
+
+def changes_anything(mutant):
+    """Whether its results differ in any bit from those of the unchanged code, on the inputs of many more seeds."""
+    cases = [case for seed in range(SEEDS) for case in subject_of(mutant.kernel, seed).evidence.cases]
+    before, after = (
+        [
+            [array.tobytes() for array in output.values.values()] if isinstance(output, Launch) else output
+            for execution in execute(mutant, cases, edit)
+            for output in execution.outputs
+        ]
+        for edit in (None, mutant.plant)
+    )
+    return before != after
+
+
+def fate_of(mutant):
+    subject, runner = subject_of(mutant.kernel, 0), runner_for(mutant.backend)
+    executions = execute(mutant, subject.evidence.cases, mutant.plant)
+    if any(execution.rejection for execution in executions):
+        return "does not compile"
+    if subject.judge(mutant.backend, runner.status, runner.target, executions).status == Verdict.FAIL:
+        return "caught"
+    # A lost atomic is a fault even if no run happens to lose an update.
+    return "survived" if mutant.kind == "lost atomic" or changes_anything(mutant) else "changes nothing"
 
 
 def main(count=300, seed=0):
-    tally = Counter()
-    for mutant, fate in hunt(draw(count, seed)):
-        tally.update([(mutant.kind, fate), ("all", fate)])
+    tallies = {kind: Counter() for kind in (*FAULTS, "all")}
+    for mutant in draw(count, seed):
+        fate = fate_of(mutant)
+        for kind in (mutant.kind, "all"):
+            tallies[kind][fate] += 1
         if fate != "caught":
             print(f"{fate}: {mutant}", flush=True)
-    for kind in (*FAULTS, "all"):
-        caught, survived, invalid = (tally[kind, fate] for fate in ("caught", "survived", "invalid"))
-        print(f"{kind}: {caught} of {caught + survived} caught; {invalid} more did not compile")
+    for kind, tally in tallies.items():
+        print(f"{kind}: {', '.join(f'{number} {fate}' for fate, number in tally.most_common())}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import numpy as np
 
 from transpile.interp.lanes import Lanes
 from transpile.interp.memory import Address
+from transpile.interp.perturb import Perturbation
 from transpile.interp.values import Data, Value, bits, widen
 from transpile.ir.nodes import AtomicOp
 from transpile.ir.types import Scalar
@@ -20,6 +21,21 @@ def update(op: AtomicOp, type: Scalar, address: Address, args: list[Value], lane
     """Does one `Atomic` statement, and returns the old values if they are wanted."""
     old: Value = []
     perturbation = lanes.machine.settings.perturbation
+    is_sum = op in ("add", "sub")
+
+    def serve(column: Data, elements: Data, operands: list[Data]) -> Data | None:
+        if wants_old or not is_sum or numeric.is_coded(type):
+            return _in_turn(op, type, column, elements, operands)
+        (np.add if op == "add" else np.subtract).at(column, elements, operands[0])
+        return None
+
+    def serve_perturbed(perturbation: Perturbation, column: Data, elements: Data, operand: Data) -> Data | None:
+        if loose := perturbation.is_loose():
+            column[elements], operand = (perturbation.loosened(data, type) for data in (column[elements], operand))
+        seen = serve(column, elements, [perturbation.addend(operand, column[elements], type)])
+        if loose:
+            column[elements] = perturbation.loosened(column[elements], type)
+        return seen
 
     def apply(scalar: int, column: Data, elements: Data, chosen: Data | None) -> None:
         if perturbation is not None:
@@ -27,13 +43,13 @@ def update(op: AtomicOp, type: Scalar, address: Address, args: list[Value], lane
             elements, chosen = elements[order], order if chosen is None else chosen[order]
         picked = slice(None) if chosen is None else chosen
         operands = [widen(arg[scalar], lanes.count)[picked] for arg in args]
-        if perturbation is not None and type.is_float and op in ("add", "sub"):
-            operands = [perturbation.addend(operands[0], column[elements], type)]
-        if wants_old or op not in ("add", "sub") or (type.is_float and column.dtype.kind != "f"):
-            old.extend(np.empty(lanes.count, column.dtype) for _ in range(len(old), scalar + 1))
-            old[scalar][picked] = _in_turn(op, type, column, elements, operands)
+        if perturbation is not None and is_sum and type.is_float:
+            seen = serve_perturbed(perturbation, column, elements, operands[0])
         else:
-            (np.add if op == "add" else np.subtract).at(column, elements, operands[0])
+            seen = serve(column, elements, operands)
+        if seen is not None:
+            old.extend(np.empty(lanes.count, column.dtype) for _ in range(len(old), scalar + 1))
+            old[scalar][picked] = seen
 
     address.memory.update(address, lanes, apply)
     return old

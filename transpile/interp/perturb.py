@@ -40,7 +40,8 @@ class Perturbation:
         compute = numeric.implementation(name, type, result_type)
         if name == "convert":
             return compute(*args)
-        loose = self.liberty > 0 and self.rng.random() < self.liberty
+        # These are made of integer operations, which flush nothing, unless the build opts out of their rules.
+        loose = self.is_loose() and not (name in _SIGNED_ZEROS and self.liberty == 1)
         if loose:
             args = [_flushed(arg, type) for arg in args]
         result = compute(*args)
@@ -48,14 +49,21 @@ class Perturbation:
             return result
         if PRIMITIVES[name].rounds:
             result = self._rounded(name, type, args, result, loose)
-        if loose and name not in _SIGNED_ZEROS:
-            result = self._either_zero(_flushed(result, type), type)
-        return result
+        return self.loosened(result, type) if loose and name not in _SIGNED_ZEROS else result
+
+    def is_loose(self) -> bool:
+        """Decides whether the next operation takes WGSL's liberties."""
+        return self.liberty > 0 and self.rng.random() < self.liberty
+
+    def loosened(self, data: Data, type: Scalar) -> Data:
+        """With subnormals flushed, and zeros of either sign."""
+        codes, sign = bits(_flushed(data, type)), FORMATS[type].sign
+        if not np.count_nonzero(zero := codes & sign - 1 == 0):
+            return data
+        return np.where(zero & (self._noise(data) > 0), codes ^ sign, codes).view(data.dtype)
 
     def addend(self, operand: Data, held: Data, type: Scalar) -> Data:
         """An atomic sum's operand, with the rounding error that it could meet in some other order."""
-        if self.liberty > 0 and self.rng.random() < self.liberty:
-            operand = _flushed(operand, type)
         values, totals = numeric.decode(operand, type), numeric.decode(held, type)
         size = _ulp(abs(values) + abs(totals), type) * (
             (values != 0) & (_is_long(operand, type) | _is_long(held, type))
@@ -83,12 +91,6 @@ class Perturbation:
     def _moved(self, data: Data, values: Data, error: Data, type: Scalar) -> Data:
         moved = numeric.convert(values + self.gain * error, FLOAT64, type)
         return np.where((error != 0) & np.isfinite(values), moved, data)
-
-    def _either_zero(self, data: Data, type: Scalar) -> Data:
-        codes, sign = bits(data), FORMATS[type].sign
-        if not np.count_nonzero(zero := codes & sign - 1 == 0):
-            return data
-        return np.where(zero & (self._noise(data) > 0), codes ^ sign, codes).view(data.dtype)
 
 
 def _ulp(values: Data, type: Scalar) -> Data:

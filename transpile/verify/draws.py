@@ -77,6 +77,8 @@ class Drawer:
         return array
 
     def _filler(self, type: t.Scalar, count: int) -> Data:
+        # Where the order of atomics decides which elements are left over, it must not matter which they are.
+        count = 1 if self.usage.shows_order else count
         if type is t.BOOL:
             return self.rng.random(count) < 0.5
         return numeric.convert(self.rng.uniform(33, 99, count), t.FLOAT64, type)
@@ -146,6 +148,8 @@ class Drawer:
             if Role.LOOP_END in roles:
                 return np.asarray(drawn + self.rng.integers(1, min(gap, 3) + 1, count))
             self.rng.shuffle(drawn[: min(self.dim)])
+            # Keeps the fields of a struct, and different arrays, apart as well.
+            drawn += self.rng.integers(8) * (gap // 8)
         return drawn
 
     def _structural(self, param: n.Var, roles: set[Role], count: int) -> Data:

@@ -33,13 +33,13 @@ from transpile.verify.usage import Node, Role, Usage
 
 # Launch sizes by rank, from the smallest up. None but the last fills whole blocks.
 _DIMS = (
-    ((1,), (67,), (301,), (4099,), (512,)),
+    ((1,), (79,), (303,), (4111,), (512,)),
     ((1, 1), (7, 11), (19, 17), (37, 131), (16, 32)),
     ((1, 1, 1), (3, 5, 7), (7, 6, 9), (11, 13, 35), (4, 8, 16)),
     ((1, 1, 1, 1), (2, 3, 4, 5), (5, 4, 3, 7), (5, 7, 6, 21), (2, 4, 4, 16)),
 )
 _SINGLE, _SMALL, _MEDIUM, _LARGE, _WHOLE = range(5)
-_BLOCKS = ((1, 1, 1), (3, 2, 2), (2, 3, 1), (5, 1, 2), (1, 2, 3))
+_BLOCKS = ((1, 1, 1), (3, 2, 2), (2, 3, 1), (17, 1, 2), (1, 2, 3))
 _GAPS = (1, 8, 64)
 _CAPS = (6, 4, 3, 2, 1)
 # In all the arrays of a launch; and no more cases are sought once those found hold as many.
@@ -59,11 +59,11 @@ _UNSOUND = (Finding.RACE, Finding.UNASSIGNED)
 
 
 class _Plan(NamedTuple):
-    """`slack` is how much longer than the launch an array is, if the kernel looks at its shape."""
+    """`stretch` scales the arrays whose shapes the kernel looks at, which otherwise fit the launch exactly."""
 
     style: Style
     size: int
-    slack: int = 0
+    stretch: float = 1
     typical: bool = False
 
 
@@ -73,7 +73,7 @@ _FIRST_PLANS = (
     _Plan(Style.ZEROS, _SMALL),
     _Plan(Style.ORDINARY, _LARGE),
 )
-_LATER_PLANS = (_Plan(Style.EDGES, _MEDIUM, slack=-2), _Plan(Style.POSITIVE, _WHOLE, slack=3))
+_LATER_PLANS = (_Plan(Style.EDGES, _MEDIUM, stretch=0.7), _Plan(Style.POSITIVE, _WHOLE, stretch=3.9))
 _CHEAP_PLANS = (_Plan(Style.ORDINARY, _LARGE), _Plan(Style.ZEROS, _SINGLE), _Plan(Style.SPECIALS, _MEDIUM))
 # Tried only for the sake of lines that nothing has reached yet.
 _EXTRA_PLANS = (_Plan(Style.ORDINARY, _MEDIUM), _Plan(Style.ZEROS, _SMALL), _Plan(Style.ORDINARY, _SMALL))
@@ -149,6 +149,7 @@ class _Search:
         self.caps: dict[int, int] = {}
         self.first_size = _SMALL
         self.effort = 0.0
+        self.most_scalars = max(_MAX_SCALARS, min(32 * max(threads, math.prod(given.dim or ())), MAX_ARRAY_SCALARS))
         self.last_growth: Diagnostic | None = None
         self.growths: dict[n.Var, int] = defaultdict(int)
         self.settings = interp.Settings(max_steps=interp.Settings().max_steps // _PATIENCE**2)
@@ -193,6 +194,8 @@ class _Search:
                 dim = self._dim(plan.size)
                 self.shapes = {p: self._shape(p, dim, plan) for p in self.free if p.name in self.arrays}
                 self.growths.clear()
+                if _scalars(self.shapes) > self.most_scalars:
+                    self.shapes = {p: [min(size, INDEX_RANGE) for size in shape] for p, shape in self.shapes.items()}
             drawer = Drawer(self.usage, plan.style, dim, self.rng, plan.typical and not idle)
             drawn = {p.name: drawer.draw(p, tuple(self.shapes.get(p, ())), self.recipes[p]) for p in self.free}
             drawn |= self.given.values
@@ -252,10 +255,11 @@ class _Search:
             if self.kernel.block_dim:
                 length = max(along) if len(along) == len(sources) == 1 else tile_span(self.usage)
             elif along:
-                length = max(1, (math.prod(along) if ndim == 1 else max(along)) + (plan.slack if measured else 2))
+                length = (math.prod(along) if ndim == 1 else max(along)) + (0 if measured else 2)
             else:
-                length = INDEX_RANGE if ndim > 1 else max(INDEX_RANGE, min(math.prod(dim), 301))
-            shape.append(length)
+                length = INDEX_RANGE if ndim > 1 else max(INDEX_RANGE, min(math.prod(dim), 99))
+            stretch = plan.stretch if along and ndim < 3 else min(plan.stretch, 1.1)
+            shape.append(math.ceil(length * stretch) if measured else length)
         return shape
 
     def _idleness(self, case: Case) -> str:
@@ -357,14 +361,13 @@ class _Search:
         # A loop finds the end of an array one index at a time, so leave room, unless the kernel would notice.
         length = error.length if measured and self.growths[array] == 1 else 2 * error.length
         shape = [length if axis == error.axis else extent for axis, extent in enumerate(self.shapes[array])]
-        most = max(_MAX_SCALARS, min(32 * max(self.threads, math.prod(self.given.dim or ())), MAX_ARRAY_SCALARS))
-        if _scalars(self.shapes | {array: shape}) > most:
+        if _scalars(self.shapes | {array: shape}) > self.most_scalars:
             return False
         self.shapes[array] = shape
         # Where several arrays were too short, the others probably are too.
         flat = [other for other, size in self.shapes.items() if len(size) == 1 and other not in self.usage.measured]
         longer = self.shapes | {other: [max(self.shapes[other][0], length)] for other in flat}
-        if array in flat and len(self.growths) > 2 and _scalars(longer) < most // 16:
+        if array in flat and len(self.growths) > 2 and _scalars(longer) < self.most_scalars // 16:
             self.shapes = longer
         return True
 

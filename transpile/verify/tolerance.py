@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -103,8 +103,9 @@ def _typical(sizes: Data) -> float:
 class Reach:
     """How far the perturbed runs so far have moved each scalar of one part."""
 
-    def __init__(self, part: Part, expected: Launch) -> None:
+    def __init__(self, part: Part, expected: Launch, flushes: bool = False) -> None:
         self.part = part
+        self._flushes = flushes
         self.want = part.read(expected)
         self.moved = np.zeros(self.want.shape, bool)
         self.distance = np.zeros(self.want.shape)
@@ -120,11 +121,15 @@ class Reach:
 
     def allowance(self, slack: bool = False) -> Data:
         """Negative where the bits must be equal. With `slack`, even a float that never moved gets its ULPs."""
-        type = self.part.type
+        type, moved, distance = self.part.type, self.moved, self.distance
+        if self.part.unordered and self.is_coarse:
+            # Even the set of values depends on the order, and one value more or less shifts all the others.
+            moved, distance = moved.any(axis=0) | moved, np.maximum(distance.max(axis=0), distance)
         if not type.is_float:
-            return np.where(self.moved, self.distance, -1)
+            return np.where(moved, distance, -1)
         ulp = numeric.spacing(np.nan_to_num(numeric.decode(self.want, type)), type)
-        return np.where(self.moved | slack, self.distance + ULPS * ulp, -1)
+        least = np.maximum(ulp, FORMATS[type].smallest_normal if self._flushes and type.bits > 16 else 0)
+        return np.where(moved | slack, distance + ULPS * least, -1)
 
 
 class Envelope:
@@ -137,9 +142,9 @@ class Envelope:
         # Whether rounding or order alone can fail an `expect_*`.
         self.can_fail_expectation = False
         written = [part for part in parts(kernel) if case.outcome.written(part.name) is not None]
-        self._reaches = {part: Reach(part, case.expected) for part in written}
+        self._reaches = {part: Reach(part, case.expected, target == "wgsl") for part in written}
         self._unordered = {
-            part: Reach(Part(part.name, part.element, part.type, part.positions, True), case.expected)
+            part: Reach(replace(part, unordered=True), case.expected, target == "wgsl")
             for part in (written if shows_order else ())
         }
 
