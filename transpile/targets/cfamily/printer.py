@@ -177,9 +177,11 @@ def _comments(lines: str) -> list[str]:
 
 
 def _signature(head: str, declared: list[str]) -> str:
-    """On one line if it fits, and otherwise with a line for each array and for each run of other parameters."""
-    if len(line := f"{head}({', '.join(declared)})") + len(" {") <= text.LINE_WIDTH:
-        return line
+    """The parameters on one line if they fit, and otherwise a line for each array and for each run of others."""
+    together = ", ".join(declared)
+    for opening in (f"{head}(", f"{head}(\n    "):
+        if len(opening.rpartition("\n")[2] + together + ") {") <= text.LINE_WIDTH:
+            return f"{opening}{together})"
     lines: list[str] = []
     for declaration in declared:
         if lines and "*" not in lines[-1] + declaration and len(lines[-1] + declaration) < text.LINE_WIDTH - 8:

@@ -9,10 +9,8 @@ from transpile.errors import Diagnostic
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses
 from transpile.lower.aliases import merge_aliases
-from transpile.lower.atomics import relax_atomics
+from transpile.lower.common import simplify
 from transpile.lower.declare import declare
-from transpile.lower.indices import wrap_indices
-from transpile.lower.loops import simplify_loops
 from transpile.lower.prune import prune
 from transpile.lower.scalars import legalize
 from transpile.lower.streams import ACCESS_BYTES, find_streams
@@ -70,11 +68,6 @@ class CFamilyTarget(Target):
             prototypes=printer.prototypes,
         )
 
-    def _simplify(self, kernel: n.Kernel, options: Options) -> n.Kernel:
-        """The passes that every target shares."""
-        kernel = prune(merge_aliases(kernel, options.aliases))
-        return simplify_loops(wrap_indices(relax_atomics(kernel)))
-
     def _lower(self, kernel: n.Kernel, found: Survey, options: Options, is_wide: bool = False) -> n.Kernel:
         # Shuffles use coordinates, which `place_threads` removes. A wide kernel checks its own bounds.
         kernel = place_threads(use_shuffles(kernel, self.warps), guard=not is_wide)
@@ -89,7 +82,7 @@ class CFamilyTarget(Target):
         entries = {}
         for kernel in kernels:
             self.check(kernel, options)
-            simple = self._simplify(kernel, options)
+            simple = simplify(merge_aliases(kernel, options.aliases))
             lowered = self._lower(simple, survey(simple), options)
             entry = printer.describe(lowered, printer.kernel(lowered, _summary(simple)))
             wide = self._print_wide(printer, simple, options) if options.wide else None

@@ -1,0 +1,1 @@
+"""The benchmarks. `python -m benchmarks` runs them all; docs/performance.md says what they measure."""

@@ -1,0 +1,1 @@
+"""The kernels that the benchmarks share: their source, their inputs, and the same kernels written by hand."""

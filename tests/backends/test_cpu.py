@@ -1,0 +1,117 @@
+"""The backends that run emitted CUDA and HIP behind the shim."""
+
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import need_backend
+
+import transpile
+from transpile.backends import get_backend
+from transpile.backends.cpu import compiler
+from transpile.targets import Options
+from transpile.toolchains.process import cores
+
+KERNELS = """
+@wp.kernel
+def meet(arrived: wp.array[int], met: wp.array[int]):
+    i = wp.tid()
+    if i % 256 == 0:
+        wp.atomic_add(arrived, 0, 1)
+        for _ in range(2000000000):
+            if wp.atomic_add(arrived, 0, 0) == 2:
+                met[i // 256] = 1
+                break
+
+@wp.kernel
+def positive(x: wp.array[float]):
+    wp.expect_eq(x[wp.tid()] > 0.0, True)
+
+@wp.kernel
+def halves(x: wp.array[wp.float16], wide: wp.array[float], narrow: wp.array[wp.float16]):
+    i = wp.tid()
+    narrow[i] = wp.float16(wide[i])
+    wide[i] = float(x[i])
+
+@wp.kernel
+def forever(flag: wp.array[int]):
+    while wp.atomic_add(flag, 0, 0) == 0:
+        pass
+"""
+
+
+@pytest.fixture(autouse=True)
+def _compiler():
+    need_backend("cuda-cpu")
+
+
+@pytest.mark.skipif(cores() < 2, reason="this machine has one core")
+def test_blocks_run_at_the_same_time(batch):
+    met = np.zeros(2, np.int32)
+    batch.launch("meet", 512, np.zeros(1, np.int32), met, backend="cuda-cpu")
+    assert met.tolist() == [1, 1]
+
+
+def test_one_threads_failure_is_not_reported_to_another(batch):
+    def fails(value):
+        try:
+            batch.launch("positive", 50_000, np.full(50_000, value, np.float32), backend="cuda-cpu")
+        except transpile.KernelError:
+            return True
+        return False
+
+    assert not fails(1)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(fails, [1, -1] * 20)) == [False, True] * 20
+
+
+def test_the_shims_half_rounds_as_numpy_does(batch):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        exact = halves.astype(np.float32)
+        ties = (exact.astype(np.float64) + np.roll(exact, -1)).astype(np.float32) / 2
+        ties[0x7BFF] = 65520
+        wide = np.concatenate([exact, ties, np.nextafter(ties, np.float32(0)), np.nextafter(ties, 2 * ties)])
+        wanted, narrow = wide.astype(np.float16), np.zeros(len(wide), np.float16)
+    batch.launch("halves", len(wide), np.tile(halves, 4), wide, narrow, backend="cuda-cpu")
+    for got, expected in ((narrow, wanted), (wide, np.tile(exact, 4))):
+        number = ~np.isnan(expected)
+        assert np.isnan(got[~number]).all() and got[number].tobytes() == expected[number].tobytes()
+
+
+def test_a_compilers_error_is_shown_at_the_python_line(batch):
+    backend, kernel = get_backend("hip-cpu"), batch.module["meet"].ir
+    (source,) = backend.emit([kernel], Options())
+    with pytest.raises(transpile.CompileError, match="nonsense") as caught:
+        backend.load([kernel], [source._replace(text=source.text.replace("break;", "nonsense;"))])
+    assert caught.value.diagnostic.span.text.strip() == "break"
+
+
+def test_with_no_compiler_the_status_says_what_to_do(monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setattr(compiler, "find", compiler.find.__wrapped__)
+    status = get_backend("cuda-cpu").status()
+    assert not status.device and "g++" in status.fix
+
+
+@pytest.mark.skipif(os.name == "nt", reason="a child cannot be sent Ctrl-C alone")
+def test_ctrl_c_ends_a_kernel_that_does_not(batch):
+    script = f"""
+import signal, threading, time, numpy, transpile
+signal.signal(signal.SIGINT, signal.default_int_handler)
+kernel = transpile.load({str(batch.module.path)!r})["forever"]
+kernel.launch(1, numpy.ones(1, "i4"), backend="cuda-cpu")
+threading.Timer(0.3, print, ["running"], {{"flush": True}}).start()
+kernel.launch(1, numpy.zeros(1, "i4"), backend="cuda-cpu")
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        try:
+            assert child.stdout.readline().strip() == b"running"
+            child.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+        finally:
+            child.kill()
