@@ -403,6 +403,15 @@ class Kernel:
     block_dim: tuple[int, ...] | None = None
     derivation: Derivation | None = None
 
+    def __getstate__(self) -> tuple[list[Function], dict[str, object]]:
+        from transpile.ir.walk import functions
+
+        # With callees first, pickle recurses into one function at a time, however deep the calls go.
+        return functions(self), vars(self)
+
+    def __setstate__(self, state: tuple[list[Function], dict[str, object]]) -> None:
+        vars(self).update(state[1])
+
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"
 
