@@ -65,6 +65,21 @@ def test_an_unreadable_file_is_status_2_and_hides_no_other(command, kernels, tmp
     assert "binary.py:1:1: error:" in done.stderr and "saxpy" in done.stdout
 
 
+def test_a_fault_outside_kernels_is_an_error_and_an_idle_define_a_warning(command, kernels):
+    path = kernels("saxpy")
+    for line in (["check"], ["emit", "-t", "cuda"]):
+        assert "-D TYPO had no effect" in command(*line, path, "-D", "TYPO=1").stderr
+    path.write_text(path.read_text() + "text = '''never closed\n")
+    for line in (["check"], ["emit", "-t", "cuda"]):
+        done = command(*line, path, status=1)
+        assert "kernels.py:7:" in done.stderr and "saxpy" in done.stdout
+
+
+def test_a_gradient_never_takes_the_name_of_a_kernel(command, write):
+    write("".join(f"@wp.kernel\ndef {name}(x: wp.array[float]):\n    x[0] *= x[1]\n" for name in ("k", "k_grad")))
+    assert "as another kernel is" in command("check", "kernels.py", "--grad", status=1).stderr
+
+
 def test_constants_and_imports(command, write):
     write("SCALE = 2.0", "library/constants.py")
     header = "from constants import SCALE\nimport os\nN = os.cpu_count()\n"

@@ -190,6 +190,7 @@ def test_any_damage_to_an_archive_is_a_message(command, kernels, tmp_path):
         ("--dim 4 x=absent.npy", "'x': cannot read absent.npy"),
         ("--dim 4 x=same:a a=1", "'x'"),
         ("--dim 4 --inputs kernels.py", "not from an .npz"),
+        ("--dim 4 -o kernels.py", "it saves an .npz"),
         ("--dim 4 -b wgsl --trace 0", "-b interp"),
         ("--dim 4 a=1 x=ones:4 y=ones:4 --trace 4", "no thread"),
     ],
@@ -203,6 +204,25 @@ def test_a_fault_saves_nothing(command, kernels, tmp_path):
     kernels("saxpy")
     done = command("run", "kernels.py", "--dim", 5, "a=1", "x=ones:4", "y=ones:5", "-o", "out.npz", status=1)
     assert done.stderr.startswith("kernels.py:6:") and not (tmp_path / "out.npz").exists()
+
+
+def test_what_a_kernel_prints_comes_before_its_arrays(command, write):
+    need_backend("cuda-cpu")
+    write('@wp.kernel\ndef k(x: wp.array[int]):\n    wp.printf("é %d\\n", x[0])\n    x[0] = 1')
+    for backend in ("interp", "cuda-cpu"):
+        assert command("run", "kernels.py", "-b", backend, "x=full:1:7").stdout == "é 7\nx = [1]\n"
+
+
+def test_the_deepest_chain_of_calls_reaches_the_child(command, write):
+    need_backend("cuda-cpu")
+    chain = "".join(
+        f"@wp.func\ndef f{n + 1}(x: int):\n    if x > 0:\n        return f{n}(x) + 1\n    return 0\n"
+        for n in range(120)
+    )
+    write(
+        f"@wp.func\ndef f0(x: int):\n    return x\n{chain}@wp.kernel\ndef k(x: wp.array[int]):\n    x[0] = f120(x[0])"
+    )
+    assert command("run", "kernels.py", "-b", "cuda-cpu", "x=ones:1").stdout == "x = [121]\n"
 
 
 def test_a_race_is_a_warning(command, write):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -71,7 +72,7 @@ def integers(text: str, most: int = 4) -> tuple[int, ...] | None:
 
 def _grouped(name: str, build: Callable[..., object], parameters: Sequence[Decorator]) -> Decorator:
     """Adds `parameters` to a command, which gets what `build` makes of them as the argument `name`."""
-    wanted = build.__code__.co_varnames[: build.__code__.co_argcount]
+    wanted = inspect.signature(build).parameters
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)

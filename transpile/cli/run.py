@@ -57,6 +57,8 @@ def run(
     debugging = trace is not None or stop_at_nan or max_steps is not None
     if debugging and backend != "interp":
         raise click.UsageError("--trace, --stop-at-nan and --max-steps need -b interp")
+    if output and output.suffix not in ("", ".npz"):
+        raise click.BadParameter(f"it saves an .npz file, which {output.name!r} is not", param_hint="-o")
     kernel = _only_kernel(selection)
     launch = _launch(kernel, inputs)
     if debugging:
