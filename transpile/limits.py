@@ -8,3 +8,6 @@ MAX_ARRAY_SCALARS = (1 << 31) - LOOP_HEADROOM
 
 # The bytes of one array that `zeros:` or `random:` makes.
 GENERATED_BYTES = 1 << 30
+
+# Python's recursion limit is raised to this. Its default stops at about 60 helpers that call one another.
+STACK_FRAMES = 20_000
