@@ -22,7 +22,7 @@ from support import CPU_BACKENDS, GPU_BACKENDS, ROOT, SAMPLES, need, need_backen
 from transpile.cli import main
 
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^(?:<!-- (not run|needs): ([^\n]+) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL | re.ASCII)
+BLOCK = re.compile(r"^(?:<!-- (not run|needs): ([^\n]+) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|//|<!--) ([\w./-]+\.\w+)(?: -->)?\n")
 
 

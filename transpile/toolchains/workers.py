@@ -27,7 +27,6 @@ Result = TypeVar("Result")
 
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from transpile.toolchains.workers import _serve; _serve()"
 _LENGTH_SIZE = 8
-_PICKLE_DEPTH = 10_000
 # Seconds that a worker gives its call to remove scratch files, and that we give a worker to end.
 _UNWINDING = 0.5
 _GRACE = 5
@@ -57,7 +56,7 @@ class Pool:
 
     def call(self, function: Callable[..., Result], *args: Any, timeout: float | None = None) -> Result:
         """`function(*args)` in a worker. Raises what it raises, or `Crashed`, or `TimeoutError`."""
-        request = _pickled((function, args))
+        request = pickle.dumps((function, args))
         with self._lock:
             self._idle = [worker for worker in self._idle if worker.usable]
             worker = self._idle.pop() if self._idle else _Worker(self._echo)
@@ -184,15 +183,6 @@ def _in_background(function: Callable[..., object], *args: object) -> threading.
     return thread
 
 
-def _pickled(value: object) -> bytes:
-    try:
-        return pickle.dumps(value)
-    except RecursionError:
-        # Each level of a nested kernel is several of pickle's. The limit stays up, since other threads share it.
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _PICKLE_DEPTH))
-        return pickle.dumps(value)
-
-
 def _send(stream: IO[bytes], message: bytes) -> None:
     stream.write(len(message).to_bytes(_LENGTH_SIZE))
     stream.write(message)
@@ -226,9 +216,9 @@ def _serve() -> None:
     for request in iter(requests.get, None):
         try:
             function, args = pickle.loads(request)
-            reply = _pickled((True, function(*args)))
+            reply = pickle.dumps((True, function(*args)))
         except Exception as error:
             error.add_note("In a worker process:\n" + "".join(traceback.format_tb(error.__traceback__)))
-            reply = _pickled((False, error))
+            reply = pickle.dumps((False, error))
         sys.stdout.flush()
         _send(replies, reply)
