@@ -60,6 +60,7 @@ class _Region:
     high: int
     watches: dict[object, Watch] = field(default_factory=dict)
     adjoints: dict[int, AnyArray] = field(default_factory=dict)
+    float_sizes: set[int] = field(default_factory=set)
     # Holding them keeps the addresses theirs.
     arrays: dict[int, AnyArray] = field(default_factory=dict)
 
@@ -94,6 +95,7 @@ class Memory:
         new.arrays[id(array)] = array
         for region in old:
             new.watches |= region.watches
+            new.float_sizes |= region.float_sizes
             new.arrays |= region.arrays
             for size, buffer in region.adjoints.items():
                 start = (region.low - new.low) * _widening(size)
@@ -114,12 +116,12 @@ class Memory:
             yield from (watch for watch in region.watches.values() if np.shares_memory(watch.array, array))
 
     def mark(self, floats: AnyArray) -> None:
-        """Gives an array of floats adjoints, which start as zero."""
+        """Notes that an array holds floats that have adjoints."""
         if floats.size:
-            self._region(floats).buffer(floats.itemsize)
+            self._region(floats).float_sizes.add(floats.itemsize)
 
     def is_marked(self, floats: AnyArray) -> bool:
-        return any(floats.itemsize in region.adjoints for region in self._regions[self._span(floats)])
+        return any(floats.itemsize in region.float_sizes for region in self._regions[self._span(floats)])
 
     def adjoints(self, floats: AnyArray) -> AnyArray:
         """The adjoints of an array of floats, as a view that is good until the next call."""
@@ -143,4 +145,4 @@ class Memory:
 
     def zero_adjoints(self) -> None:
         for region in self._regions:
-            region.adjoints = {size: np.zeros(buffer.size, np.uint8) for size, buffer in region.adjoints.items()}
+            region.adjoints.clear()

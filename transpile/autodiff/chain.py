@@ -7,7 +7,7 @@ An adjoint that is zero adds nothing, even where a derivative is infinite or NaN
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from transpile import check
 from transpile.autodiff.collectives import collective_adjoint, is_collective
@@ -34,7 +34,7 @@ _LARGEST_INLINED = 16
 def propagate(scope: Scope, expr: n.Expr, seed: n.Expr, span: Span, value: n.Expr | None = None) -> n.Block:
     """`seed` must not be the adjoint of anything that `expr` reads. `value` is a place that has its value."""
     chain = _Chain(scope, span, {expr: value} if value else {})
-    return chain.condensed(chain.region(lambda: chain.flow(expr, seed, None)))
+    return chain.condensed(chain.region(lambda: chain.statement(expr, seed)))
 
 
 def propagate_call(scope: Scope, call: n.Invoke, seed: n.Expr | None) -> n.Block:
@@ -96,6 +96,15 @@ def _simplified(term: n.Expr) -> n.Expr:
     return term
 
 
+def _loads(expr: n.Expr) -> Iterator[n.Expr]:
+    """The places in arrays that arithmetic is sure to load."""
+    if isinstance(origin(expr), n.Element):
+        yield expr
+    elif isinstance(expr, n.Op | n.Call | n.Construct) and is_differentiable(expr.type):
+        for child in children(expr):
+            yield from _loads(child)
+
+
 def _sum(a: n.Expr, b: n.Expr) -> n.Expr:
     return build.op("mul", a, build.const(2, build.scalar_type(a))) if a == b else build.op("add", a, b)
 
@@ -106,6 +115,7 @@ class _Chain:
         self._temporaries: set[n.Var] = set()
         self._values = values
         self._definitions: list[n.Stmt] = []
+        self._sums: dict[n.Expr, n.Var] = {}
 
     def region(self, make: Callable[[], list[n.Stmt]]) -> list[n.Stmt]:
         """Statements, after the values that they need. The arm of a conditional evaluates its own."""
@@ -148,6 +158,16 @@ class _Chain:
             self._values[expr] = self._name(n.Var(name, expr.type), value, self._definitions)
         return self._values[expr]
 
+    def statement(self, expr: n.Expr, seed: n.Expr) -> list[n.Stmt]:
+        """An element that the expression loads several times gets one sum, since each addition may be an atomic."""
+        repeated = [place for place, count in Counter(_loads(expr)).items() if count > 1]
+        sums = {place: self._scope.seed(adjoint_type(place.type)) for place in repeated if self._scope.is_active(place)}
+        out: list[n.Stmt] = [n.Assign(var, build.zero(var.type), self._span) for var in sums.values()]
+        self._sums = sums
+        out += self.flow(expr, seed, None)
+        self._sums = {}
+        return out + [stmt for place, var in sums.items() for stmt in self._accumulate(place, var)]
+
     def flow(self, expr: n.Expr, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
         """`tested` is the seed that the innermost `if` around these statements found not to be zero."""
         if not self._scope.is_active(expr):
@@ -186,8 +206,9 @@ class _Chain:
 
     def _accumulate(self, place: n.Expr, seed: n.Expr) -> list[n.Stmt]:
         seed, negated = _unsigned(seed)
-        array, out = root(place), list[n.Stmt]()
-        for target, part in zip(float_fields(self._scope.adjoint(place)), float_fields(seed), strict=True):
+        adjoint = self._sums.get(place) or self._scope.adjoint(place)
+        array, out = root(adjoint), list[n.Stmt]()
+        for target, part in zip(float_fields(adjoint), float_fields(seed), strict=True):
             if is_global(array) or is_shared(array):
                 out.append(n.Atomic("add", target, (arithmetic("neg", part) if negated else part,), None, self._span))
             else:

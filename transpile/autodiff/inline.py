@@ -22,7 +22,7 @@ from transpile.ir.walk import subexpressions
 from transpile.lower.atomics import updated
 
 # Inlining can double the code at each level of calls.
-MOST_INLINED_CALLS = 2000
+MOST_INLINED_CALLS, MOST_INLINED_LEVELS = 2000, 32
 
 
 def atomic_update(stmt: n.Atomic, old: n.Expr) -> n.Expr:
@@ -44,7 +44,7 @@ class Inliner(LocalRewriter):
         self.arrays: dict[n.Var, None] = {}
         self._changing, self._owned, self._span = changing, owned, span
         self._out: list[n.Stmt] = []
-        self._inlined = 0
+        self._inlined = self._level = 0
 
     def _changes(self, array: n.Var) -> bool:
         return array in self._changing or not is_global(array)
@@ -172,8 +172,8 @@ class Inliner(LocalRewriter):
             message = f"the func_grad of '{function.name}' cannot be used on an array that the kernel changes and reads"
             help = "pass the helper values instead of that array, or write the results to another array"
             raise refuse(span, message, help, "gradient: func_grad")
-        if self._inlined > MOST_INLINED_CALLS:
-            message = f"the gradient would inline more than {MOST_INLINED_CALLS:,} calls"
+        if self._inlined > MOST_INLINED_CALLS or self._level == MOST_INLINED_LEVELS:
+            message = f"the gradient would inline more than {MOST_INLINED_CALLS:,} calls, or {MOST_INLINED_LEVELS} deep"
             help = "helpers are inlined if they take an array that the kernel both reads and writes: pass values"
             raise refuse(span, message, help, "gradient: too large")
 
@@ -190,7 +190,9 @@ class Inliner(LocalRewriter):
         fresh = assigned(body).difference(map(instance.var, function.params))
         cleared = [var for var in instance.copies.values() if var in fresh] + ([result] if result else [])
         self._out += [n.Assign(var, build.zero(var.type), span) for var in cleared]
+        self._level += 1
         self._out += self.block(without_jumps(body, result, span))
+        self._level -= 1
         return result
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from weakref import WeakKeyDictionary
 
@@ -25,6 +26,8 @@ from transpile.ir.effects import accesses, inputs
 from transpile.ir.types import Struct
 from transpile.ir.walk import R, expressions, statements
 
+# Helpers whose adjoints may be under way at once.
+_MOST_NESTED = 5
 _GRADIENTS: WeakKeyDictionary[n.Function, dict[tuple[frozenset[int], bool], Gradient | None]] = WeakKeyDictionary()
 
 
@@ -75,16 +78,35 @@ class _Assumptions(LocalRewriter):
         return () if isinstance(stmt, Assumption) and stmt.var not in self._read else super().stmt(stmt)
 
 
+class _TooDeep(Exception):
+    """Carries a request that must be served from further up Python's stack."""
+
+
 def find_gradient(function: n.Function, active: frozenset[int], seeded: bool) -> Gradient | None:
     """The adjoint of a helper for one choice of active arguments, or None if it would do nothing."""
+    pending = [(function, active, seeded)]
+    while True:
+        try:
+            gradient = _find(0, *pending[-1])
+        except _TooDeep as deep:
+            pending.append(deep.args)
+            continue
+        pending.pop()
+        if not pending:
+            return gradient
+
+
+def _find(depth: int, function: n.Function, active: frozenset[int], seeded: bool) -> Gradient | None:
     known = _GRADIENTS.setdefault(function, {})
-    if (active, seeded) not in known:
-        is_custom = function.gradient is not None
-        known[active, seeded] = custom_gradient(function, active) if is_custom else _derive(function, active, seeded)
-    return known[active, seeded]
+    if (active, seeded) in known:
+        return known[active, seeded]
+    if depth > _MOST_NESTED:
+        raise _TooDeep(function, active, seeded)
+    gradient = custom_gradient(function, active) if function.gradient else _derive(depth, function, active, seeded)
+    return known.setdefault((active, seeded), gradient)
 
 
-def _derive(function: n.Function, positions: frozenset[int], seeded: bool) -> Gradient | None:
+def _derive(depth: int, function: n.Function, positions: frozenset[int], seeded: bool) -> Gradient | None:
     span, params = function.span, function.params
     result = n.Var("result", function.result) if function.result else None
     inliner = Inliner(set(), set(), span)
@@ -99,7 +121,7 @@ def _derive(function: n.Function, positions: frozenset[int], seeded: bool) -> Gr
         return None
 
     adjoints = {var: n.Var(f"adj_{var.name}", adjoint_type(var.type)) for var in (*seeds, *arrays, *returned)}
-    scope = Scope(active, adjoints, list(inliner.arrays), find_gradient)
+    scope = Scope(active, adjoints, list(inliner.arrays), functools.partial(_find, depth + 1))
     extra = [adjoints[var] for var in (*seeds, *arrays)]
     value = _gathered(function, {param: adjoints[param] for param in returned})
     body = adjoint_body(scope, body, [n.Return(value, span)] if value else [], [*params, *extra], span)
