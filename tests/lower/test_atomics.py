@@ -63,6 +63,24 @@ def test_update_that_can_collide_stays_atomic(load, name):
     assert "atomic_add" in relaxed(load, SHARED[name])
 
 
+@pytest.mark.parametrize(
+    ("body", "is_owned"),
+    [
+        ("grid[b, t] += 1.0", True),
+        ("for j in range(t, 99, 16):|    grid[b, j] += 1.0", True),
+        ("for j in range(t, 99, 4):|    grid[b, j] += 1.0", False),
+        ("for j in range(t, 99, 8):|    j = 0|    grid[b, j] += 1.0", False),
+        ("for j in range(t, 99, 8):|    pass|grid[b, j] += 1.0", False),
+        ("grid[0, t] += 1.0", False),
+        ("grid[b, 0] += 1.0", False),
+    ],
+)
+def test_threads_of_blocks(load, body, is_owned):
+    lines = f"b = tp.block_id()|t = tp.thread_id()|{body}".replace("|", "\n    ")
+    kernel = load(f"@tp.kernel(block_dim=8)\ndef k(grid: wp.array2d[float]):\n    {lines}\n")["k"].ir
+    assert ("atomic" not in dump(relax_atomics(kernel))) == is_owned
+
+
 def test_aliases_are_merged_before_the_analysis(load):
     body = "i = wp.tid()|a[i] += 1.0|b[i + 1] += 1.0"
     assert "atomic" not in relaxed(load, body)

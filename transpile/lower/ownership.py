@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from transpile.ir import nodes as n
-from transpile.ir.effects import accesses, assigned_by, root
+from transpile.ir.effects import accesses, assigned, assigned_by, root
 from transpile.ir.types import INT32, Array
 from transpile.ir.walk import blocks, operands, statements, subexpressions
 
@@ -14,9 +14,9 @@ _LARGEST_SCALE = 1024
 
 
 class Affine(NamedTuple):
-    """The value `scale * tid[axis] + offset`. It is never negative, as neither `scale` nor `offset` is."""
+    """The value `scale * x + offset`, where x is never negative, and differs wherever the coordinate does."""
 
-    axis: int
+    coordinate: n.Coordinate
     scale: int = 1
     offset: int = 0
 
@@ -38,23 +38,24 @@ _Fact = Affine | _Window | None
 def owned_arrays(kernel: n.Kernel) -> set[n.Var]:
     """The array parameters that threads share out among themselves. Aliases must have been merged."""
     arrays = [param for param in kernel.params if isinstance(param.type, Array)]
-    survey = _Survey()
+    survey = _Survey(kernel.block_dim or ())
     survey.visit(kernel, {array: _Window(array) for array in arrays})
     return {array for array in arrays if kernel.rank and _separates(survey.patterns.get(array, set()), kernel.rank)}
 
 
 def _separates(patterns: set[Pattern], rank: int) -> bool:
     """Whether, for each axis of the launch, some index confines a thread to a stretch of its own in every access."""
-    told_apart = set()
+    told_apart: list[set[str]] = [set() for _ in range(rank)]
     for column in zip(*patterns, strict=True):
-        stretches = {index and (index.axis, index.scale, index.offset // index.scale) for index in column}
+        stretches = {index and (index.coordinate, index.scale, index.offset // index.scale) for index in column}
         if len(stretches) == 1 and (stretch := stretches.pop()):
-            told_apart.add(stretch[0])
-    return len(told_apart) == rank
+            told_apart[stretch[0].axis].add(stretch[0].kind)
+    return all("tid" in kinds or {"block", "thread"} <= kinds for kinds in told_apart)
 
 
 class _Survey:
-    def __init__(self) -> None:
+    def __init__(self, block_dim: tuple[int, ...]) -> None:
+        self._block_dim = block_dim
         self.patterns: dict[n.Var, set[Pattern]] = {}
         self._seen: set[tuple[n.Function, tuple[_Fact, ...]]] = set()
 
@@ -76,11 +77,21 @@ class _Survey:
             elif isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and assignments[stmt.target] == 1:
                 facts[stmt.target] = _affine(stmt.value, facts)
                 defined.append(stmt.target)
+            if isinstance(stmt, n.For) and (counter := self._counter(stmt, facts)):
+                self._block(stmt.body, facts | {stmt.var: counter}, assignments)
+                continue
             for inner in blocks(stmt):
                 self._block(inner, facts, assignments)
         # Outside its block, an assignment may not have run.
         for var in defined:
             del facts[var]
+
+    def _counter(self, loop: n.For, facts: dict[n.Var, _Fact]) -> Affine | None:
+        """In `range(thread_id(), n, block_dim)`, no two threads of a block ever have the same count."""
+        match _affine(loop.start, facts), loop.step:
+            case Affine(n.Coordinate("thread", axis), 1, 0) as start, n.Const(step) if step > 0:
+                return None if step % self._block_dim[axis] or loop.var in assigned(loop.body) else start
+        return None
 
     def _call(self, call: n.Call | n.Invoke, facts: dict[n.Var, _Fact]) -> None:
         if not accesses(call.function).touched:
@@ -101,8 +112,8 @@ def _window(expr: n.Expr, facts: dict[n.Var, _Fact]) -> _Window | None:
 
 def _affine(expr: n.Expr, facts: dict[n.Var, _Fact]) -> Affine | None:
     match expr:
-        case n.Coordinate("tid", axis):
-            return Affine(axis)
+        case n.Coordinate("tid" | "block" | "thread"):
+            return Affine(expr)
         case n.Var():
             fact = facts.get(expr)
             return fact if isinstance(fact, Affine) else None
@@ -112,5 +123,5 @@ def _affine(expr: n.Expr, facts: dict[n.Var, _Fact]) -> Affine | None:
                 return inner._replace(offset=inner.offset + value)
             # A large scale could wrap around to another thread's index.
             if inner and name == "mul" and 0 < value * inner.scale <= _LARGEST_SCALE:
-                return Affine(inner.axis, inner.scale * value, inner.offset * value)
+                return Affine(inner.coordinate, inner.scale * value, inner.offset * value)
     return None
