@@ -131,7 +131,7 @@ def place(cx: Context, target: ast.expr) -> Value:
         start = start.value
     if not isinstance(start, ast.Name):
         raise Refusal("this cannot be assigned to").at(cx.locate(target))
-    is_local = cx.variables.read(start.id) is not ABSENT
+    is_local = start.id in cx.variables.plain or start.id in cx.variables.aliases
     if not is_local and cx.frame.adjoints is None and cx.site.lookup(start.id, now=False) is not ABSENT:
         help = "constants cannot change: copy it to a variable first"
         raise Refusal(f"`{start.id}` is not a variable of this function", help).at(cx.locate(target))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -26,6 +28,8 @@ _MUTATORS = frozenset(
         "fill",
     }
 )
+_ALIAS = re.compile(r"\s*(\w+)\s*=\s*([^\W\d][\w.]*)\s*(?:#|$)")
+_BY_NAME = re.compile(r"""^\s*(?:setattr\(\s*([\w.]+)\s*,|globals\(\)\[)\s*["'](\w+)["']""")
 # The body of a function with one of these decorators is not host code.
 _DEVICE = ("kernel", "func", "func_grad", "func_replay")
 
@@ -61,6 +65,7 @@ class Bindings:
         self.statements = statements
         self.positions: list[Position] = []
         self.by_name: dict[str, list[Position]] = {}
+        self.headers: dict[Statement, ast.stmt] = {}
         self._add(statements, ())
 
     def _add(self, statements: list[Statement], clauses: tuple[Clause, ...]) -> None:
@@ -106,15 +111,21 @@ class Bindings:
         return found
 
     def _changes(self) -> Iterator[Change]:
+        # After `a = b`, a change to part of `a` is one to `b`.
+        same: dict[str, str] = {}
         for _, statement, _ in self.positions:
             if statement.kind in ("def", "class"):
                 if not any(decorator.rpartition(".")[2] in _DEVICE for decorator in statement.decorators):
                     yield from inner(statement).escaping(statement)
                 continue
-            yield from (Change(path, statement) for path in statement.changes)
-            owner, _, method = statement.callee.rpartition(".")
-            if method in _MUTATORS and owner:
-                yield Change(owner, statement)
+            line = statement.source.lines[statement.first_line - 1]
+            if alias := _ALIAS.match(line):
+                same[alias[1]] = alias[2]
+            for path in _changed_by(statement, line):
+                yield Change(path, statement)
+                root, dot, rest = path.partition(".")
+                if root in same:
+                    yield Change(same[root] + dot + rest, statement)
 
     def escaping(self, definition: Statement) -> Iterator[Change]:
         """The changes that this function or class makes to the scopes around it."""
@@ -132,6 +143,18 @@ class Bindings:
         """A module that a function imports is the same one that others see."""
         local = [position for position in self.by_name.get(name, ()) if position.statement.kind != "import"]
         return definition.kind == "class" or not (local or name in definition.parameters)
+
+
+def _changed_by(statement: Statement, line: str) -> Iterator[str]:
+    if "(" not in line:
+        yield from statement.changes
+    elif named := _BY_NAME.search(line):
+        yield ".".join(filter(None, named.groups()))
+    else:
+        yield from statement.changes
+        owner, _, method = statement.callee.rpartition(".")
+        if method in _MUTATORS and owner:
+            yield owner
 
 
 def inner(definition: Statement) -> Bindings:

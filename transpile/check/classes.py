@@ -32,7 +32,7 @@ class ClassScope(Scope, Callable):
         """Those that can be worked out: a test case's, say, does not matter."""
         found = []
         try:
-            node = self._site.statement.header()
+            node = self._site.header()
             for base in node.bases if isinstance(node, ast.ClassDef) else ():
                 found.append(Evaluator(self._site).result(base))
         except CompileError:

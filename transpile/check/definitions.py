@@ -12,7 +12,7 @@ from transpile.check.expressions import Evaluator
 from transpile.check.helpers import Helper, Overload
 from transpile.check.refusals import Refusal, host_value
 from transpile.check.values import ABSENT, Arguments, Callable, Value
-from transpile.errors import CompileError
+from transpile.errors import CompileError, Diagnostic
 from transpile.ir import build
 
 if TYPE_CHECKING:
@@ -114,16 +114,16 @@ def _previous(site: Site, name: str) -> Value:
     return ABSENT
 
 
-def holds(site: Site) -> bool | None:
-    """The condition of the `if` or `elif` here, or None if only running the file can tell."""
+def holds(site: Site) -> bool | Diagnostic:
+    """The condition of the `if` or `elif` here, or why only running the file can tell."""
     try:
-        node = site.statement.header()
+        node = site.header()
         assert isinstance(node, ast.If)
         return choices.condition(Evaluator(site), node.test) == build.TRUE
     except CompileError as error:
         if error.diagnostic.reason == "limits":
             raise
-        return None
+        return error.diagnostic
 
 
 def default(site: Site, name: str) -> Value:

@@ -16,6 +16,7 @@ from transpile.check.values import Arguments, Callable, Intrinsic, Member, Value
 
 # Decorators that leave a function's results as they are.
 _HARMLESS = ("cache", "lru_cache", "staticmethod", "property")
+_STEPS_FOR_A_CALL = 20
 
 
 class HostFunction(Callable, Method):
@@ -23,6 +24,7 @@ class HostFunction(Callable, Method):
         self.site = site
         self.name = site.statement.names[0]
         self._scopes: dict[Hashable, CallScope] = {}
+        self._results: dict[CallScope, Value] = {}
 
     def scope(self, args: Arguments | None = None) -> CallScope:
         """The function's own names, in a call with these arguments."""
@@ -38,14 +40,17 @@ class HostFunction(Callable, Method):
             help = "declare it with @wp.func, or compute it while compiling, with wp.static(...)"
             raise Refusal(f"`{self.name}` is a host function, which a kernel cannot call", help, "host functions")
         scope = self.called(cx, args)
-        active = cx.program.calls
-        if len(active) >= MAX_CALL_DEPTH:
-            raise past_limit("host functions call each other too deeply", MAX_CALL_DEPTH)
-        active.append(self)
-        try:
-            return self._result(scope)
-        finally:
-            active.pop()
+        if scope not in self._results:
+            active = cx.program.calls
+            if len(active) >= MAX_CALL_DEPTH:
+                raise past_limit("host functions call each other too deeply", MAX_CALL_DEPTH)
+            cx.program.spend(_STEPS_FOR_A_CALL)
+            active.append(self)
+            try:
+                self._results[scope] = self._result(scope)
+            finally:
+                active.pop()
+        return self._results[scope]
 
     def of(self, cx: Context, member: Member) -> Value:
         decorators = self.site.statement.decorators

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -14,9 +15,10 @@ from transpile.check.instances import Instance
 from transpile.check.limits import MAX_CALL_DEPTH
 from transpile.check.patterns import NO_MATCH, Matcher, Reference
 from transpile.check.refusals import Refusal, past_limit
-from transpile.check.values import Arguments, Callable, Pattern, Value, array_type, describe, form
+from transpile.check.values import Arguments, Callable, Pattern, Value, array_type, describe, form, is_number, leaves_of
 from transpile.errors import CompileError, Diagnostic
 from transpile.ir import nodes as n
+from transpile.ir.types import scalars_in
 
 if TYPE_CHECKING:
     from transpile.check.scopes import Site
@@ -60,6 +62,18 @@ class Overload:
                     literals.coerce(value, param.annotation, f"`{param.name}` of `{self.name}`")
                 raise Refusal(f"`{param.name}` of `{self.name}` must be {param.annotation}, not {describe(value)}")
         raise Refusal(f"`{self.name}` cannot take {args}", "its arguments must have one scalar type")
+
+    def following(self, args: Arguments, matched: list[Value]) -> list[Value]:
+        """The matched arguments, with each literal for a generic parameter in the scalar type of the first typed one."""
+        given = signatures.bind(self.name, self.params, args)
+        generic = [at for at, param in enumerate(self.params) if isinstance(param.annotation, Pattern)]
+        types = [leaf.type for at in generic for leaf in leaves_of(given[at])]
+        scalars = [scalar for found in map(scalars_in, types) if len(found) == 1 for scalar in found]
+        values = list(matched)
+        for at in generic if scalars else ():
+            if is_number(given[at]) and Matcher().admits(self.params[at].annotation, scalars[0]):
+                values[at] = literals.adapt(given[at], scalars[0]) or values[at]
+        return values
 
     def instance(self, values: list[Value], block_dim: tuple[int, ...] | None) -> Instance:
         key = form(tuple(values))
@@ -156,12 +170,21 @@ class Helper(Callable):
             raise
         return True
 
-    def call(self, cx: Context, args: Arguments) -> Value:
+    def _instance(self, cx: Context, args: Arguments) -> tuple[Overload, list[Value], Instance]:
         overload, values = self.choose(args)
         try:
-            instance = overload.instance(values, cx.frame.block_dim)
+            return overload, values, overload.instance(values, cx.frame.block_dim)
         except CompileError as error:
-            raise _from_caller(cx, overload, args, error.diagnostic) from None
+            diagnostic = error.diagnostic
+        # A literal for a generic parameter has its default type, as in Warp. If that fails, it follows the others.
+        if overload.is_generic and diagnostic.reason == "type errors":
+            with suppress(CompileError):
+                values = overload.following(args, values)
+                return overload, values, overload.instance(values, cx.frame.block_dim)
+        raise _from_caller(cx, overload, args, diagnostic)
+
+    def call(self, cx: Context, args: Arguments) -> Value:
+        overload, values, instance = self._instance(cx, args)
         cx.frame.uses_block |= instance.uses_block
         cx.frame.height = max(cx.frame.height, instance.height)
         if instance.height > MAX_CALL_DEPTH:

@@ -71,8 +71,8 @@ class Program:
                 if was_collecting:
                     gc.enable()
 
-    def spend(self) -> None:
-        self.steps += 1
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
         if self.steps > self._budget:
             raise past_limit("this kernel takes too many steps to expand", MAX_STEPS, "unroll or compute less in it")
 

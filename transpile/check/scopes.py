@@ -6,6 +6,7 @@ A name has a value here only if every run of the file would give it that value a
 from __future__ import annotations
 
 import ast
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from transpile.check.helpers import Helper
 from transpile.check.limits import MAX_DEFINITION_DEPTH
 from transpile.check.refusals import Refusal, host_value, past_limit
 from transpile.check.values import ABSENT, Callable, Namespace, Value, identity
-from transpile.errors import CompileError, SourceFile, Span
+from transpile.errors import CompileError, Diagnostic, SourceFile, Span
 from transpile.syntax import Statement
 
 if TYPE_CHECKING:
@@ -44,8 +45,14 @@ class Site:
     def span(self) -> Span:
         return self.statement.span if self.position else Span(self.scope.file, 1)
 
+    def header(self) -> ast.stmt:
+        headers = self.scope.bindings.headers
+        if self.statement not in headers:
+            headers[self.statement] = self.statement.header()
+        return headers[self.statement]
+
     def function(self, whole: bool) -> ast.FunctionDef:
-        node = self.statement.definition() if whole else self.statement.header()
+        node = self.statement.definition() if whole else self.header()
         assert isinstance(node, ast.FunctionDef)
         return node
 
@@ -113,7 +120,7 @@ class Scope(Namespace):
         if parent:
             self.module = parent.scope.module
         self._values: dict[tuple[int, str], Value] = {}
-        self._reached: dict[Statement, bool | None] = {}
+        self._tests: dict[Statement, bool | Diagnostic | None] = {}
         self._later: dict[str, Value] = {}
 
     def member(self, name: str) -> Value:
@@ -166,32 +173,38 @@ class Scope(Namespace):
             binders = [binder for binder in binders if binder.order < at.order]
         if len(binders) == 1 and not self.has_initial(name):
             return self.value(binders[0], name)
-        rivals = list(self._rivals(name, binders, at, now))
+        rivals = list(self._rivals(binders, at, now, self.has_initial(name)))
         values = [self.value(rival, name) if rival else self.initial(name) for rival in rivals]
         values = [value for value in values if value is not ABSENT]
         if len({identity(value) for value in values}) > 1:
-            refusal = host_value(self.qualified(name), "depends on how the file is run: it is assigned more than once")
-            for rival in [rival for rival in rivals if rival][:3]:
-                refusal.noting(rival.statement.span, "it is assigned here")
-            raise refusal
+            raise self._ambiguous(name, [rival for rival in rivals if rival])
         return values[0] if values else ABSENT
 
-    def _rivals(self, name: str, binders: list[Position], at: Position | None, now: bool) -> Iterator[Position | None]:
-        """The statements that may be the last to have bound the name, latest first. None is its initial value."""
-        # A function sees all the overloads of a helper, wherever they are declared.
-        overloads = [binder.statement.kind == "def" and binder.statement.decorators for binder in binders[1:]]
-        if at is None or (not now and overloads and all(overloads)):
-            before, later = binders, []
-        else:
-            before = [binder for binder in binders if binder.order < at.order]
-            later = [binder for binder in binders[len(before) :] if not now or _share_loop(binder, at)]
-            if not before and not self.has_initial(name):
-                before, later = binders, []
-        yield from (binder for binder in reversed(later) if self.runs(binder, at) is not False)
-        for binder in reversed(before):
-            runs = self.runs(binder, at)
+    def _ambiguous(self, name: str, rivals: list[Position]) -> Refusal:
+        refusal = host_value(self.qualified(name), "depends on how the file is run: it is assigned more than once")
+        tests = [self._tests.get(clause.head) for rival in rivals for clause in rival.clauses]
+        cause = next((test for test in tests if isinstance(test, Diagnostic)), None)
+        if cause and all(rival.statement.kind == "def" for rival in rivals):
+            # No -D can give a function, but one can settle the condition.
+            refusal = Refusal(f"which `{name}` is meant cannot be told: {cause.message}", cause.help, cause.reason)
+        for rival in rivals[:3]:
+            refusal.noting(rival.statement.span, "it is assigned here")
+        return refusal
+
+    def _rivals(
+        self, binders: list[Position], at: Position | None, now: bool, has_initial: bool
+    ) -> Iterator[Position | None]:
+        """The statements that may be the last to have bound a name, latest first. None is its initial value."""
+        count = bisect_left(binders, at.order, key=lambda binder: binder.order) if at else len(binders)
+        if not (count or has_initial) or (not now and _are_overloads(binders)):
+            count = len(binders)
+        if at and (at.clauses or not now):
+            later = [binder for binder in binders[count:] if not now or _share_loop(binder, at)]
+            yield from (binder for binder in reversed(later) if self.runs(binder, at) is not False)
+        for index in reversed(range(count)):
+            runs = self.runs(binders[index], at)
             if runs is not False:
-                yield binder
+                yield binders[index]
             if runs:
                 return
         yield None
@@ -226,10 +239,11 @@ class Scope(Namespace):
         return True if head.kind in ("try", "with") else None
 
     def _holds(self, test: Statement) -> bool | None:
-        if test not in self._reached:
-            self._reached[test] = None
-            self._reached[test] = definitions.holds(Site(self, self.bindings.position(test)))
-        return self._reached[test]
+        if test not in self._tests:
+            self._tests[test] = None
+            self._tests[test] = definitions.holds(Site(self, self.bindings.position(test)))
+        verdict = self._tests[test]
+        return verdict if isinstance(verdict, bool) else None
 
     def value(self, binder: Position, name: str) -> Value:
         """What one statement binds the name to."""
@@ -270,6 +284,13 @@ class Scope(Namespace):
 def _changed(name: str, change: Change) -> Refusal:
     refusal = host_value(name, "depends on how the file is run: host code changes it")
     return refusal.noting(change.statement.span, "it is changed here")
+
+
+def _are_overloads(binders: list[Position]) -> bool:
+    """A function sees all the overloads of a helper, wherever they are declared."""
+    return len(binders) > 1 and all(
+        binder.statement.kind == "def" and binder.statement.decorators for binder in binders[1:]
+    )
 
 
 def _share_loop(first: Position, second: Position) -> bool:
