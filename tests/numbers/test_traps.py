@@ -169,6 +169,12 @@ def test_a_large_unsigned_integer_is_not_left_to_the_driver(batch):
     assert "tp_from_u32(x[0])" in source and "f32(x[0] >> 8u)" in source
 
 
+def test_a_signed_remainder_is_not_left_to_the_driver(batch):
+    """NVIDIA's Vulkan driver is reported to get `%` wrong for negative operands."""
+    code = [line.partition("//")[0] for line in batch.module["integer_constants"].source("wgsl").splitlines()]
+    assert "%" not in "".join(code)
+
+
 def test_a_matrix_of_64_bit_integers_is_indexed_at_run_time(batch, backend):
     m = np.arange(12, dtype=np.int64).reshape(2, 2, 3) * -(2**40 + 1)
     expected = m[0].copy()
