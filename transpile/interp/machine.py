@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from transpile.errors import Diagnostic, Span
+from transpile.errors import BackendUnavailable, Diagnostic, Span
 from transpile.interp.findings import Fault, Finding
 from transpile.interp.grid import Grid
 from transpile.interp.lanes import Lanes
@@ -32,7 +32,7 @@ MAX_STEPS = 5_000_000
 def _default_budget() -> int:
     chosen = os.environ.get("TRANSPILE_MAX_STEPS") or str(MAX_STEPS)
     if not chosen.isdecimal():
-        raise ValueError(f"TRANSPILE_MAX_STEPS must be a whole number, not {chosen!r}")
+        raise BackendUnavailable(f"TRANSPILE_MAX_STEPS must be a whole number, not {chosen!r}")
     return int(chosen)
 
 

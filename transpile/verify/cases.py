@@ -89,8 +89,9 @@ class SavedCase(NamedTuple):
         for param in kernel.params:
             array = saved[param.name]
             type = param.type if isinstance(param.type, Array) else Array(param.type, 0)
-            values.check_shape(param.name, type, array.shape)
-            if array.dtype.newbyteorder("=") != storage_dtype(type.element).base:
-                raise TypeError(f"parameter '{param.name}' is {param.type}, but the case holds {array.dtype}")
+            dtype, held = storage_dtype(type.element), f"{array.dtype} of shape {array.shape}"
+            trailing = array.shape[type.ndim :] if array.ndim >= type.ndim else None
+            if (array.dtype.newbyteorder("="), trailing) != (dtype.base, dtype.shape):
+                raise TypeError(f"parameter '{param.name}' is {param.type}, but the case holds {held}")
             stored.setdefault(id(array), values.to_storage(array, type, copy=True))
         return Given(check_dim(kernel, self.launch.dim), {p.name: stored[id(saved[p.name])] for p in kernel.params})

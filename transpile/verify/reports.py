@@ -79,7 +79,7 @@ def html(results: Sequence[Result]) -> str:
     table = Table(results)
     kernels = [_section(name, rows) for name, rows in table.lines]
     counts = Counter(row.status for row in results)
-    bins = ["0", *(f"{1 << at}" if at < 10 else f"{1 << at - 10}k" for at in range(ERROR_BINS - 2)), "more"]
+    bins = ["0", *(f"{1 << at}" if at < 10 else f"{1 << at - 10}k" for at in range(ERROR_BINS - 2)), ">"]
     page = templating.render(
         "report/report.html.j2",
         files=list(dict.fromkeys(row.span.file.name for row in results)),

@@ -1,0 +1,107 @@
+"""The verifier against real backends: sound code passes, and faults planted in emitted code do not."""
+
+import importlib.util
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import need_backend
+
+from transpile.targets import Options
+from transpile.verify import Request, Task, Verdict, VerificationError, verify
+from transpile.verify.execute import Executor
+from transpile.verify.pipeline import prepare
+from transpile.verify.runner import runner_for
+
+KERNELS = """
+@wp.kernel
+def twice(x: wp.array[wp.float16], y: wp.array[wp.float16]):
+    i = wp.tid()
+    y[i] = x[i] * 2.0
+
+@wp.kernel
+def other(y: wp.array[int]):
+    y[wp.tid()] = 12345
+
+@wp.kernel
+def flushed(x: wp.array[float], sums: wp.array[float], y: wp.array[float]):
+    i = wp.tid()
+    sums[i // 2] += x[i]
+    y[i] = wp.clamp(x[i] * 0.5, -1.0, 1.0) * 1e30
+
+@wp.kernel
+def slots(x: wp.array[float], count: wp.array[int], first: wp.array[int], kept: wp.array[float]):
+    i = wp.tid()
+    first[i] = wp.atomic_add(count, 0, 1)
+    if x[i] > 0.0:
+        kept[wp.atomic_add(count, 1, 1)] = x[i] * x[i] + 1.0
+"""
+
+
+@pytest.fixture(scope="module")
+def mutants():
+    spec = importlib.util.spec_from_file_location("mutants", Path(__file__).with_name("mutants.py"))
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture
+def edited(batch):
+    """The cuda-cpu rows of two kernels, whose emitted file is changed first."""
+    need_backend("cuda-cpu")
+
+    def edited(edit, seconds=60):
+        runner = runner_for("cuda-cpu")
+        subjects = [prepare(Task(batch.module[name].ir, ()), Request(()))[0] for name in ("twice", "other")]
+        cases = {subject.kernel: subject.evidence.cases for subject in subjects}
+        ran = Executor(runner, cases, seconds, edit=lambda source: source._replace(text=edit(source.text))).run(
+            Options()
+        )
+        return [subject.judge("cuda-cpu", runner.status, runner.target, ran[subject.kernel]) for subject in subjects]
+
+    return edited
+
+
+def test_sound_kernels_pass(batch, backend):
+    rows = verify(
+        [Task(batch.module[name].ir, ()) for name in batch.module], Request([backend] * (backend != "interp"))
+    )
+    assert [row.explanation() for row in rows if row.status != Verdict.PASS] == []
+
+
+def test_kernel_verify(batch, backend, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    x, y, kernel = np.arange(9, dtype=np.float16), np.zeros(9, np.float16), batch.module["twice"]
+    rows = kernel.verify(9, x, y, reference=lambda x, y: x + x, backends=[backend])
+    assert {row.backend: row.status for row in rows} == dict.fromkeys(["interp", "reference", backend], "pass")
+    assert not y.any()
+    with pytest.raises(VerificationError, match=r"(?s)out of bounds.*replay: transpile verify"):
+        kernel.verify(10, x, y, backends=[])
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [("__builtin_trap();", "process"), ("for (volatile int spin = 1; spin;) {}", "did not finish"), ("@", "rejected")],
+)
+def test_code_that_crashes_hangs_or_does_not_compile_fails_alone(edited, code, words):
+    twice, other = edited(
+        lambda text: text.replace("= 12345;", f"= 12345; {code}"), seconds=3 if "spin" in code else 60
+    )
+    assert (twice.status, other.status) == (Verdict.PASS, Verdict.FAIL) and words in other.message
+
+
+@pytest.mark.parametrize(("entry", "old", "new"), [("plain", "i >= dim", "i > dim"), ("wide", "lane < 8", "lane < 7")])
+def test_both_entry_points_are_checked(edited, entry, old, new):
+    twice, _ = edited(lambda text: text.replace(old, new))
+    assert twice.status == Verdict.FAIL and f"{entry} entry point" in twice.message
+
+
+def test_faults_planted_in_the_samples_are_caught(mutants):
+    """A few of them. Running mutants.py plants hundreds."""
+    need_backend("wgsl")
+    kernels = [
+        kernel for kernel in mutants.sample_kernels() if kernel.name in ("saxpy", "histogram", "diffuse", "quantize")
+    ]
+    fates = [mutants.fate_of(mutant) for mutant in mutants.draw(24, kernels=kernels, backends=["wgsl"])]
+    assert "survived" not in fates and fates.count("caught") >= 20
