@@ -46,6 +46,7 @@ class Solver:
         ("from a import (b as c, d)", "import", ("c", "d"), (), ""),
         ("from a import *", "import", ("*",), (), ""),
         ("import a.b, c.d as e", "import", ("a", "e"), (), ""),
+        ("import warp as wp oops", "import", ("wp", "oops"), (), ""),
         ("for i, j in pairs: pass", "for", ("i", "j"), (), ""),
         ("with (f() as a, g() as (b, c)): pass", "with", ("a", "b", "c"), (), ""),
         ("while (n := f()): pass", "while", ("n",), (), ""),

@@ -197,8 +197,11 @@ class Statement:
             words = _NAME.findall(part)
             if "*" in part:
                 yield "*"
-            elif words:
-                yield words[-1] if "as" in words else words[0]
+            elif "as" in words:
+                # More than one is a mistake, which is reported when any of them is needed.
+                yield from words[words.index("as") + 1 :]
+            else:
+                yield from words[:1]
 
     def __repr__(self) -> str:
         return f"<{self.kind} at {self.span}>"
