@@ -112,6 +112,17 @@ def test_compile_writes_a_binary_for_each_architecture(command, kernels, tmp_pat
         assert 0 < binary["registers"]["saxpy"] == int(row[3])
 
 
+def test_many_kernels_become_several_binaries(command, kernels, tmp_path, compilers):
+    kernels("saxpy", "precise")
+    command("compile", "kernels.py", "-t", "cuda", "--arch", "sm_90", "--grad", "--part-size", 3, "-o", "out")
+    binaries = json.loads((tmp_path / "out/kernels.binaries.json").read_text())["binaries"]
+    assert [(binary["file"], binary["kernels"]) for binary in binaries] == [
+        ("kernels.sm_90.cubin", ["saxpy", "saxpy_grad", "precise"]),
+        ("kernels.part2.sm_90.cubin", ["precise_grad"]),
+    ]
+    assert b"precise_grad" in (tmp_path / "out/kernels.part2.sm_90.cubin").read_bytes()
+
+
 def test_an_unknown_architecture_spares_the_others(command, kernels, compilers):
     kernels("saxpy")
     done = command("compile", "kernels.py", "-t", "cuda", "--arch", "sm_90", "--arch", "sm_11", status=2)

@@ -48,7 +48,8 @@ def emit(
             raise click.UsageError(f"--host {host} needs " + " or ".join(f"-t {target}" for target in needed))
 
     def once(selection: Selection) -> int:
-        translation = Translation(selection, named or TARGETS, bool(named), emission, gradients)
+        translation = Translation(selection, named, emission, gradients)
+        translation.run()
         if not translation.kernels:
             return console.FAILED
         bundle = translation.bundle()

@@ -1,49 +1,69 @@
 """What `emit` and `compile` share: from a selection to the sources and their manifest."""
 
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from transpile.cli import console
-from transpile.cli.selection import Selection
+from transpile.cli.selection import Selection, Verdict
 from transpile.hosts import Bundle
 from transpile.ir.nodes import Kernel
-from transpile.targets import Options, get_target, manifest
+from transpile.targets import TARGETS, Options, Source, get_target, manifest
 
 
 class Translation:
-    """Sorts kernels by the targets that take them, and prints the diagnostics."""
+    """`named` are the targets that the user chose, if any. The other attributes are filled in as it runs."""
 
-    def __init__(
-        self, selection: Selection, targets: Sequence[str], strict: bool, options: Options, wrt: Sequence[str] | None
-    ) -> None:
-        targets = list(dict.fromkeys(targets))
-        verdicts = list(selection.verdicts(targets, options, strict, wrt))
-        self.failed = selection.report(verdicts) > 0
-        self.stem = Path(selection.path).stem
-        self.options = options
-        self._sound = {verdict.name for verdict in verdicts if not verdict.failed}
-        self.kernels = [verdict.kernel for verdict in verdicts if verdict.kernel and verdict.targets]
-        taken = {target: [v.kernel for v in verdicts if v.kernel and target in v.targets] for target in targets}
-        self.by_target = {target: kernels for target, kernels in taken.items() if kernels}
-        if not verdicts and not self.failed:
-            console.note(f"error: {selection.path} has no kernels\nhelp: decorate a function with @wp.kernel")
-        if self.kernels and not self.failed:
-            _check_parameters(self.kernels, options, wrt or ())
+    def __init__(self, selection: Selection, named: Sequence[str], options: Options, wrt: Sequence[str] | None) -> None:
+        self.targets = list(dict.fromkeys(named or TARGETS))
+        self.kernels: list[Kernel] = []
+        self.failed = False
+        self._selection = selection
+        self._options = options
+        self._wrt = wrt
+        self._stem = Path(selection.path).stem
+        self._pending = selection.verdicts(self.targets, options, bool(named), wrt)
+        self._verdicts: list[Verdict] = []
+        self._sources: dict[str, list[Source]] = {}
+
+    def run(self) -> None:
+        """Emits all of the kernels together."""
+        for _ in self.parts(None):
+            pass
+
+    def parts(self, size: int | None) -> Iterator[tuple[str, Source]]:
+        """Each target's sources for `size` kernels at a time, as soon as they exist. Then it prints the diagnostics."""
+        while part := list(itertools.islice(self._pending, size)):
+            self._verdicts += part
+            self.kernels += [verdict.kernel for verdict in part if verdict.kernel and verdict.targets]
+            for target in self.targets:
+                if kernels := [verdict.kernel for verdict in part if verdict.kernel and target in verdict.targets]:
+                    for source in self.emit(target, kernels):
+                        self._sources.setdefault(target, []).append(source)
+                        yield target, source
+        self.failed = self._selection.report(self._verdicts) > 0
+        if not self.failed and not self.kernels:
+            console.note(f"error: {self._selection.path} has no kernels\nhelp: decorate a function with @wp.kernel")
+        elif not self.failed:
+            _check_parameters(self.kernels, self._options, self._wrt or ())
+
+    def emit(self, target: str, kernels: Sequence[Kernel]) -> list[Source]:
+        return get_target(target).emit(kernels, self._stem, self._options)
 
     def bundle(self) -> Bundle:
-        stem, options = self.stem, self.options
-        sources = {name: get_target(name).emit(kernels, stem, options) for name, kernels in self.by_target.items()}
-        return Bundle(stem, manifest.build(stem, self.kernels, sources, options), sources, self.kernels, options)
+        described = manifest.build(self._stem, self.kernels, self._sources, self._options)
+        return Bundle(self._stem, described, self._sources, self.kernels, self._options)
 
     def may_replace(self, old_manifest: Path) -> bool:
         """A refused kernel does not keep the others from being written, unless earlier output would lose it."""
         if not self.failed:
             return True
+        sound = {verdict.name for verdict in self._verdicts if not verdict.failed}
         try:
-            lost = [name for name in json.loads(old_manifest.read_bytes())["kernels"] if name not in self._sound]
+            lost = [name for name in json.loads(old_manifest.read_bytes())["kernels"] if name not in sound]
         except (OSError, ValueError, KeyError, TypeError):
             return True
         if lost:

@@ -5,6 +5,13 @@ import re
 
 from transpile.toolchains import Missing, install_extra, rtc
 
+_NEWER_FLAGS = {
+    # Leaves out the declarations for textures and the device runtime, which take time to read.
+    "--minimal": (12, 4),
+    # NVRTC's own cache would start the driver, and skip the report of registers.
+    "--no-cache": (12, 9),
+}
+
 
 class Nvrtc(rtc.Compiler):
     title = "NVRTC"
@@ -13,7 +20,6 @@ class Nvrtc(rtc.Compiler):
     suffix = ".cubin"
     default_arch = "sm_90"
     arch_pattern = r"sm_\d+[a-z]?"
-    parallel_flags = ("--split-compile=0",)
 
     def __init__(self, library: str, headers: str) -> None:
         super().__init__(library)
@@ -24,9 +30,8 @@ class Nvrtc(rtc.Compiler):
         return "NVRTC {}.{}".format(*self.version)
 
     def options(self, arch: str) -> list[str]:
-        # NVRTC's own cache would start the driver, and skip the report of registers.
-        uncached = ["--no-cache"] if self.version >= (12, 9) else []
-        return [f"--gpu-architecture={arch}", f"--include-path={self.headers}", "--ptxas-options=-v", *uncached]
+        known = [flag for flag, since in _NEWER_FLAGS.items() if self.version >= since]
+        return [f"--gpu-architecture={arch}", f"--include-path={self.headers}", "--ptxas-options=-v", *known]
 
     def registers(self, log: str) -> dict[str, int]:
         found = re.findall(r"Compiling entry function '(.+?)'.*?Used (\d+) registers", log, re.DOTALL)

@@ -55,8 +55,6 @@ class Compiler(ABC):
     suffix: str
     default_arch: str
     arch_pattern: str
-    # What spreads a file of many kernels over the cores.
-    parallel_flags: tuple[str, ...] = ()
 
     def __init__(self, library: str) -> None:
         self.library = library

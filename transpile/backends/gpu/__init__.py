@@ -19,9 +19,6 @@ from transpile.toolchains import Missing, hiprtc, install_extra, nvrtc, rtc
 if TYPE_CHECKING:
     from transpile.backends.gpu.program import GpuProgram
 
-# A file with this many kernels is compiled on every core.
-_PARALLEL_FROM = 8
-
 
 class GpuBackend(Backend):
     """What the two have in common."""
@@ -78,8 +75,6 @@ class GpuBackend(Backend):
             except Missing:
                 arch = compiler.default_arch
         flags = list(dict.fromkeys(flag for entry in source.entries.values() for flag in entry["flags"]))
-        if len(source.entries) >= _PARALLEL_FROM:
-            flags += compiler.parallel_flags
         try:
             compiled = compiler.compile(source.text, arch, flags)
         except rtc.Rejected as rejected:
