@@ -7,6 +7,8 @@ thread for each of the kernel's, gets a smaller launch over the same region.
 from __future__ import annotations
 
 import functools
+import importlib.util
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,12 +17,7 @@ import numpy as np
 
 import transpile
 from benchmarks import table
-
-try:
-    # It has to be a global: the simulator replaces that with each thread's own view.
-    from numba.cuda import simulator as cuda
-except ImportError:
-    cuda = None
+from transpile.toolchains import workers
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 TITLE = "The interpreter against Numba's simulator, for each thread"
@@ -50,7 +47,13 @@ def _mandelbrot(launch: Callable[..., object], side: int) -> float:
     return seconds / steps.size
 
 
-def _simulated() -> dict[str, Callable[..., Any]]:
+def _simulate(name: str, measure: Callable[..., float], size: int) -> float:
+    """Runs in a process of its own, since Numba decides on the simulator when it is first imported."""
+    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
+    # The simulator replaces this global with each thread's own view of it.
+    global cuda
+    from numba import cuda
+
     @cuda.jit
     def saxpy(a: Any, x: Any, y: Any) -> None:
         i = cuda.grid(1)
@@ -65,19 +68,19 @@ def _simulated() -> dict[str, Callable[..., Any]]:
             x, y, step = x * x - y * y + real, 2 * x * y + imaginary, step + 1
         steps[row, column] = step
 
-    return {
+    launches = {
         "saxpy": lambda dim, *args: saxpy[dim // 64, 64](*args),
         "mandelbrot": lambda dim, *args: mandelbrot[(dim[0] // 8, dim[1] // 8), (8, 8)](*args),
     }
+    return measure(launches[name], size)
 
 
 def rows() -> Iterator[table.Row]:
-    simulated, note = (_simulated(), "") if cuda else ({}, "Numba is not installed")
+    note = "" if importlib.util.find_spec("numba") else "Numba is not installed"
     cases = (("saxpy", _saxpy, 1 << 21, 2048, 1000), ("mandelbrot", _mandelbrot, 768, 48, 150))
-    for name, measure, our_size, their_size, target in cases:
-        launches = [(transpile.load(SAMPLES / f"{name}.py")[name].launch, our_size)]
-        launches += [(simulated[name], their_size)] if simulated else []
-        ours, *theirs = table.race(*(functools.partial(measure, *each) for each in launches), rounds=3)
-        yield table.Row(
-            TITLE, name, ours, theirs[0] if theirs else None, "Numba's simulator", speedup=target, note=note
-        )
+    with workers.Pool() as pool:
+        for name, measure, our_size, their_size, target in cases:
+            contenders = [functools.partial(measure, transpile.load(SAMPLES / f"{name}.py")[name].launch, our_size)]
+            contenders += [] if note else [functools.partial(pool.call, _simulate, name, measure, their_size)]
+            ours, theirs, *_ = *table.race(*contenders, rounds=3), None
+            yield table.Row(TITLE, name, ours, theirs, "Numba's simulator", speedup=target, note=note)

@@ -81,6 +81,20 @@ def test_atomics_take_turns(load, op, type):
     assert cells.tolist() == held.tolist()
 
 
+def test_threads_can_wait_for_a_lock(load):
+    source = """
+    @wp.kernel
+    def k(lock: wp.array[int], total: wp.array[int]):
+        while wp.atomic_cas(lock, 0, 0, 1) == 1:
+            pass
+        wp.atomic_exch(total, 0, wp.atomic_add(total, 0, 0) + 2)
+        wp.atomic_exch(lock, 0, 0)
+    """
+    total = np.zeros(1, np.int32)
+    load(source)["k"].launch(50, np.zeros(1, np.int32), total)
+    assert total[0] == 100
+
+
 def test_printing(load, capsys):
     source = """
     @wp.kernel

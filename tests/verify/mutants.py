@@ -79,7 +79,7 @@ class Mutant(NamedTuple):
 
 
 def sample_kernels():
-    modules = [transpile.load(path) for path in sorted(SAMPLES.glob("*.py"))]
+    modules = [transpile.load(path) for path in sorted(SAMPLES.rglob("*.py"))]
     return [module[name].ir for module in modules for name in module]
 
 

@@ -49,6 +49,8 @@ def judge(load, monkeypatch):
         "i = wp.tid()\nassert x[i] > 0.0\ny[i] = x[i]",
         "i = wp.tid()\nwhile a[i] >= 0 and b[i] < 9:\n    b[i] = b[i] + 1",
         "y[0] = y[0] + x[n]",
+        "i, j = wp.tid()\nif j == 0:\n    t = 1.0\nelif j == 1:\n    t = 2.0\ny[i] += t",
+        "i = wp.tid()\nif x[i] > 0.0:\n    t = 1\nelif x[i] <= 0.0:\n    t = 2\ny[i] = float(t)",
     ],
 )
 def test_valid_inputs_are_found_and_reach_every_line(judge, body):
@@ -76,6 +78,7 @@ def test_lines_that_nothing_reaches_are_reported(judge):
         ("i, j = wp.tid()\ny[i + j] = x[j]", Finding.RACE),
         ("i = wp.tid()\nif x[i] > 0.0:\n    t = 1.0\ny[i] = t", Finding.UNASSIGNED),
         ("i = wp.tid()\nwhile x[i] == x[i]:\n    y[i] = 1.0", Finding.BUDGET),
+        ("i = wp.tid()\nif i < n:\n    if x[i] > 0.0:\n        t = 1.0\n    y[i] = t", Finding.UNASSIGNED),
         ("wp.expect_eq(1, 2)", Finding.EXPECTATION),
     ],
 )

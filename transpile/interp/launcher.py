@@ -19,15 +19,15 @@ from transpile.interp.memory import Memory, Reference
 from transpile.interp.races import Shadow
 from transpile.interp.values import Data, columns, scalar_types
 from transpile.ir import nodes as n
-from transpile.ir.effects import accesses
+from transpile.ir.effects import accesses, assigned, inputs
 from transpile.ir.layout import layout
 from transpile.ir.types import Array
-from transpile.ir.walk import functions, statements
+from transpile.ir.walk import functions, statements, subexpressions
 from transpile.launch import Launch
 
 # The most bytes of local arrays among the threads that run together.
 _LOCAL_BYTES = 1 << 26
-_LOCAL_SIZES: WeakKeyDictionary[n.Kernel, int] = WeakKeyDictionary()
+_MOST_LANES: WeakKeyDictionary[n.Kernel, int] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _memories(kernel: n.Kernel, launch: Launch, machine: Machine) -> dict[str, M
 def _batches(kernel: n.Kernel, machine: Machine) -> Iterator[Data]:
     """The numbers of the threads to run together: always whole blocks."""
     grid, perturbation = machine.grid, machine.settings.perturbation
-    lanes = min(machine.settings.lanes, _LOCAL_BYTES // max(1, _local_bytes(kernel)))
+    lanes = min(machine.settings.lanes, _most_lanes(kernel))
     count = max(1, lanes // grid.block_size)
     order = perturbation.shuffled(grid.blocks) if perturbation and count < grid.blocks else None
     for start in range(0, grid.blocks, count):
@@ -136,9 +136,19 @@ def _batches(kernel: n.Kernel, machine: Machine) -> Iterator[Data]:
             yield (order[start:stop, None] * grid.block_size + np.arange(grid.block_size)).ravel().astype(np.int32)
 
 
-def _local_bytes(kernel: n.Kernel) -> int:
-    if kernel not in _LOCAL_SIZES:
-        every = statements([*kernel.body, *(stmt for function in functions(kernel) for stmt in function.body)])
+def _most_lanes(kernel: n.Kernel) -> int:
+    """How many threads can run together, as far as the kernel decides that."""
+    if kernel not in _MOST_LANES:
+        every = list(statements([*kernel.body, *(stmt for function in functions(kernel) for stmt in function.body)]))
         types = [stmt.var.type for stmt in every if isinstance(stmt, n.Allocate)]
-        _LOCAL_SIZES[kernel] = sum(layout(t).size for t in types if isinstance(t, Array) and t.space == "local")
-    return _LOCAL_SIZES[kernel]
+        local_bytes = sum(layout(type).size for type in types if isinstance(type, Array) and type.space == "local")
+        _MOST_LANES[kernel] = 1 if any(map(_waits_for_lock, every)) else _LOCAL_BYTES // max(1, local_bytes)
+    return _MOST_LANES[kernel]
+
+
+def _waits_for_lock(loop: n.Stmt) -> bool:
+    """Whether it repeats one and the same swap. In lockstep, the lane that got the lock would wait for the others."""
+    if not isinstance(loop, n.While):
+        return False
+    swaps = [stmt for stmt in statements(loop.body) if isinstance(stmt, n.Atomic) and stmt.op in ("cas", "exch")]
+    return any(assigned(loop.body).isdisjoint(subexpressions(*inputs(swap))) for swap in swaps)

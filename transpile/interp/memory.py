@@ -52,7 +52,7 @@ class Memory:
         return self.name_of(cell).removesuffix(scalar_names(type)[0]) if address.size else self.name
 
     def load(self, address: Address, lanes: Lanes) -> Value:
-        if self.shadow is not None:
+        if self.shadow is not None and address.size:
             cells, records = self._accesses(address, lanes)
             self._check_written(self.shadow, cells, lanes)
             self._report(self.shadow.read(cells, records), "reads", cells, lanes)

@@ -80,10 +80,18 @@ class Witnesses:
         self._history = history
         self.latest = np.zeros(size, np.int64)
         self._other: Data | None = None
+        # Most kernels sweep an array once, in order. As long as one does, no cell from here on has been accessed.
+        self._frontier = 0
+
+    def is_untouched(self, cells: Data) -> bool:
+        return self._frontier < len(self.latest) and cells[0] >= self._frontier and cells.min() >= self._frontier
 
     def add(self, cells: Data, records: Data) -> bool:
         """Returns whether any of the accesses is unordered with another of this kind."""
-        history, earlier = self._history, self.latest[cells]
+        if cells[0] >= self._frontier and (cells[1:] > cells[:-1]).all():
+            self.latest[cells], self._frontier = records, int(cells[-1]) + 1
+            return False
+        history, earlier, self._frontier = self._history, self.latest[cells], len(self.latest)
         if np.count_nonzero(earlier):
             self.latest[cells] = np.where(history.unordered(earlier, records), earlier, records)
         else:
@@ -105,6 +113,8 @@ class Witnesses:
 
     def rivals(self, cells: Data, records: Data) -> Data | None:
         """For each access, a kept one that is unordered with it, or 0. None if there are none at all."""
+        if self.is_untouched(cells):
+            return None
         rivals = None
         for kept in (self.latest, self._other):
             if kept is not None and np.count_nonzero(earlier := kept[cells]):
@@ -133,7 +143,7 @@ class Shadow:
 
     def read(self, cells: Data, records: Data) -> Race | None:
         race = self._find(cells, records, "atomically updates")
-        if "writes" in self._seen:
+        if "writes" in self._seen and not self._seen["writes"].is_untouched(cells):
             # Where a thread has just stored, that store stands for its read: whoever stores another value races
             # with both, and whoever stores the same value with neither.
             own = self._history.same_stretch(self._seen["writes"].latest[cells], records)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from transpile import arrays, interp, values
 from transpile.binding import check_dim
+from transpile.errors import Diagnostic
 from transpile.interp.values import Data
 from transpile.ir.layout import storage_dtype
 from transpile.ir.nodes import Kernel
@@ -51,6 +52,34 @@ def interpret(kernel: Kernel, label: str, launch: Launch, settings: interp.Setti
     expected, began = launch.copy(), time.perf_counter()
     outcome = interp.run(kernel, expected, settings)
     return Case(label, launch, expected, outcome, time.perf_counter() - began)
+
+
+@dataclass
+class Evidence:
+    """What is known of a kernel. With `faults`, it is at fault; with no cases either, `obstacle` says why."""
+
+    cases: list[Case] = field(default_factory=list)
+    faults: list[Diagnostic] = field(default_factory=list)
+    # The launch that shows the faults.
+    culprit: Launch | None = None
+    obstacle: Diagnostic | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def judge_launch(kernel: Kernel, launch: Launch, label: str = "the given inputs") -> Evidence:
+    """For a launch that is known to be valid, so that any fault is the kernel's."""
+    try:
+        case = interpret(kernel, label, launch, interp.Settings())
+    except interp.Fault as fault:
+        return Evidence(faults=[*unsound(fault.earlier), fault.diagnostic], culprit=launch)
+    faults = unsound(case.outcome.warnings)
+    return Evidence(faults=faults, culprit=launch) if faults else Evidence([case])
+
+
+def unsound(warnings: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """The warnings that fail a kernel, as errors. Races come first: one can be the cause of an unwritten read."""
+    failing = (interp.Finding.RACE, interp.Finding.UNASSIGNED)
+    return [found._replace(severity="error") for reason in failing for found in warnings if found.reason == reason]
 
 
 class SavedCase(NamedTuple):

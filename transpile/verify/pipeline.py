@@ -10,11 +10,11 @@ import numpy as np
 
 from transpile.ir.nodes import Kernel
 from transpile.toolchains import workers
-from transpile.verify.cases import Given
+from transpile.verify.cases import Evidence, Given, judge_launch
 from transpile.verify.execute import Execution, Executor
 from transpile.verify.results import Result, Verdict
 from transpile.verify.runner import runner_for
-from transpile.verify.search import Evidence, find_cases, judge_launch
+from transpile.verify.search import find_cases
 from transpile.verify.subject import Request, Subject
 from transpile.verify.usage import Usage
 

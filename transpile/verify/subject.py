@@ -13,11 +13,10 @@ from transpile.errors import Diagnostic
 from transpile.interp import Finding
 from transpile.launch import Launch
 from transpile.targets import Options
-from transpile.verify.cases import Case, SavedCase
+from transpile.verify.cases import Case, Evidence, SavedCase
 from transpile.verify.compare import Fixed, Tally, compare
 from transpile.verify.execute import Execution
 from transpile.verify.results import Result, Verdict
-from transpile.verify.search import Evidence
 from transpile.verify.tolerance import Envelope
 from transpile.verify.usage import Usage
 
@@ -119,7 +118,7 @@ class Subject:
                         continue
                     problem, facts = mismatch
                 assert isinstance(problem, Diagnostic)
-                if excuse := self._excuse(case, target, problem):
+                if excuse := self._excuse(case, target, problem, is_error=facts is None):
                     doubts.append(problem._replace(severity="warning", help=excuse))
                     continue
                 row.mismatch, row.errors = facts, tally.errors
@@ -127,11 +126,17 @@ class Subject:
                 return
         conclude(row, tally, doubts)
 
-    def _excuse(self, case: Case, target: str, problem: Diagnostic) -> str:
+    def _excuse(self, case: Case, target: str, problem: Diagnostic, is_error: bool) -> str:
         """Why a backend may be right to differ."""
         if target != "wgsl" and any(warning.reason == Finding.OVERFLOW for warning in case.outcome.warnings):
             return "a signed integer overflows, which this target leaves undefined: supply inputs that avoid it"
-        if re.search(r"\bexpect", problem.message) and isinstance(envelope := self.tolerance(case, target), Envelope):
+        if problem.reason == "size":
+            return "the launch is too large for this backend: supply a smaller one"
+        if (
+            is_error
+            and case.outcome.ran_expectations
+            and isinstance(envelope := self.tolerance(case, target), Envelope)
+        ):
             while not envelope.can_fail_expectation and envelope.widen():
                 pass
             if envelope.can_fail_expectation:

@@ -14,9 +14,9 @@ from transpile.errors import Span
 from transpile.interp.lanes import is_builtin
 from transpile.ir import nodes as n
 from transpile.ir.build import array_type
-from transpile.ir.effects import accesses, inputs, origin, root
+from transpile.ir.effects import accesses, assigned_by, inputs, root
 from transpile.ir.types import Array
-from transpile.ir.walk import children, functions, operands, statements, subexpressions
+from transpile.ir.walk import blocks, children, functions, operands, statements, subexpressions
 
 # A variable, a helper's result, or an axis of `tid()`.
 Node = n.Var | n.Function | int
@@ -28,8 +28,6 @@ class Role(Enum):
     INDEX = auto()
     # An index into a vector, a matrix, or a shared or local array.
     SHORT_INDEX = auto()
-    # Decides, perhaps through other arrays, where a plain store goes.
-    DESTINATION = auto()
     LOOP_START = auto()
     # A loop's stop that is a position, as in `range(start[i], end[i])`, and one that is a number of trips.
     LOOP_END = auto()
@@ -43,11 +41,14 @@ class Role(Enum):
 class Usage:
     def __init__(self, kernel: n.Kernel) -> None:
         self.kernel = kernel
+        self.arrays = {param.name: param for param in kernel.params if isinstance(param.type, Array)}
         self._params = set(kernel.params)
         # What each node's value is computed from, and what picked the elements that were loaded for it.
         self._feeds: dict[Node, set[Node]] = defaultdict(set)
         self._picks: dict[Node, set[Node]] = defaultdict(set)
         self._lines: dict[Span, list[n.Expr]] = defaultdict(list)
+        # The branches and loops around each line, and around the assignments to each variable.
+        self._around: dict[Span | n.Var, set[n.Stmt]] = defaultdict(set)
         self._closures: dict[tuple[Node, bool], set[Node]] = {}
         # By array, and by axis counted from the last.
         self._indices: dict[tuple[n.Var, int], list[n.Expr]] = defaultdict(list)
@@ -69,6 +70,8 @@ class Usage:
             self._connect(routine, stmt)
         for _, stmt in every:
             self._classify(stmt)
+        for routine in routines:
+            self._enclose(routine.body, ())
         self.routines = [_extent(routine) for routine in routines if not is_builtin(routine)]
         self.lines = {stmt.span for routine, stmt in every if not is_builtin(routine) and _does_something(stmt)}
 
@@ -91,6 +94,12 @@ class Usage:
     def arrays_at_line(self, span: Span) -> set[n.Var]:
         """The array parameters that a line indexes, or hands to a builtin."""
         return {array for e in subexpressions(*self._lines[span]) if isinstance(e, n.Var) for array in self._roots(e)}
+
+    def assignment_guards(self, span: Span) -> set[Node]:
+        """What decides whether the variables that a line reads have been assigned."""
+        read = [expr for expr in subexpressions(*self._lines[span]) if isinstance(expr, n.Var)]
+        guards = {guard for var in read for guard in self._around[var]} - self._around[span]
+        return self.sources(expr for guard in guards for expr in inputs(guard))
 
     def axis_sources(self, array: n.Var, axis: int, through_indices: bool = False) -> set[Node]:
         return self.sources(self._indices[array, array_type(array).ndim - axis], through_indices)
@@ -135,6 +144,16 @@ class Usage:
                 for param, arg in zip(call.function.params, call.args, strict=True):
                     self._flow(param, arg)
 
+    def _enclose(self, block: n.Block, guards: tuple[n.Stmt, ...]) -> None:
+        for stmt in block:
+            inner = (*guards, stmt) if blocks(stmt) else guards
+            for span in (arm.span for arm in stmt.arms) if isinstance(stmt, n.If) else (stmt.span,):
+                self._around[span].update(guards)
+            if var := assigned_by(stmt):
+                self._around[var].update(inner)
+            for nested in blocks(stmt):
+                self._enclose(nested, inner)
+
     def _mark(self, role: Role, sources: Iterable[Node]) -> None:
         for source in sources:
             if isinstance(source, n.Var):
@@ -153,8 +172,6 @@ class Usage:
                     self._mark(role, self.sources([stmt.condition]))
             case n.For():
                 self._classify_loop(stmt)
-            case n.Assign() if isinstance(element := origin(stmt.target), n.Element) and _is_global(element.array):
-                self._mark(Role.DESTINATION, self.sources(element.indices, through_indices=True))
             case n.Atomic():
                 self.shows_order |= stmt.result is not None or stmt.op in ("exch", "cas")
         for expr in subexpressions(*operands(stmt)):
