@@ -64,4 +64,5 @@ def _result(program: Program, case: Case, launch: Launch) -> Launch:
 
 
 def _time(program: Program, case: Case, launch: Launch) -> float:
-    return min(program.time(case.kernel, launch, 3))
+    """Each run gets fresh buffers, since an adjoint zeroes its seed."""
+    return min(program.time(case.kernel, launch, 1)[0] for _ in range(3))

@@ -23,6 +23,10 @@ def rotate_often(s: wp.array[int], value: int, times: int):
         value = rotate(s, value)
     return value
 
+@wp.func
+def first(a: wp.array[int]):
+    return a[0]
+
 @tp.kernel(block_dim=8)
 def k(n: int, counts: wp.array[int], out: wp.array[int]):
     t = tp.thread_id()
@@ -30,7 +34,7 @@ def k(n: int, counts: wp.array[int], out: wp.array[int]):
     s = tp.shared(8, int)
     v = wp.tid()
 """
-FIRST_LINE = 23
+FIRST_LINE = 27
 PROVEN = {
     "parameter": "for j in range(n):|    v = rotate(s, v)",
     "extent": "v = rotate_often(s, v, counts.shape[0])",
@@ -39,6 +43,7 @@ PROVEN = {
     "return_after": "v = rotate(s, v)|if t > 3:|    return",
     "inner_break": "for j in range(9):|    if j == t:|        break|    v += 1|v = rotate(s, v)",
     "varying_elif": "if n < 0:|    return|elif t == 0:|    v = 9|v = rotate(s, v)",
+    "local_array": "c = wp.zeros(2, dtype=int)|c[b % 2] = n|v = rotate_often(s, v, c[0])",
     "continue": "for j in range(n):|    v = rotate(s, v)|    if t < j:|        continue|    v += 3",
 }
 BROADCAST = {
@@ -47,7 +52,8 @@ BROADCAST = {
     "loaded_step": "for j in range(0, 5, counts[b] + 1):|    v = rotate(s, v)",
     "loaded_exit": "if counts[b] == 0:|    return|v = rotate(s, v)",
     "loaded_elif": "if counts[b] == 0:|    v = 0|elif counts[b] == 3:|    v = rotate(s, v)",
-    "local_array": "c = wp.zeros(2, dtype=int)|c[b % 2] = n|v = rotate_often(s, v, c[0])",
+    "passed_array": "c = wp.zeros(2, dtype=int)|c[b % 2] = n|v = rotate_often(s, v, first(c) + c[1])",
+    "array_in_a_choice": "c = wp.zeros(2, dtype=int)|c[0] = n|v = rotate_often(s, v, c[0] if b > 0 else c[1])",
     "converges": "while tp.block_max(v) > 4:|    v = v / 2",
     "shared_break": "while True:|    v = rotate(s, v) + 1|    c = s[0]|    tp.barrier()|    if c > 9:|        break",
 }

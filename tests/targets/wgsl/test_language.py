@@ -213,14 +213,23 @@ def test_long_chains(load, agree, emit):
     assert emit(kernel)[0].count("else if") == 39
 
 
-def test_deep_blocks_around_a_deep_expression(load, agree):
-    depth, value = 30, "x[1]"
-    for level in range(38):
-        value = f"x[{level % 2}] - ({value})"
+def test_deep_blocks_around_a_deep_expression(load, agree, emit):
+    depth, value = 30, "local[n % 2]"
+    for _ in range(29):
+        value = f"wp.abs({value})"
     nest = "".join(f"{' ' * level} if x[0] > wp.int8(-{level}):\n" for level in range(depth))
-    source = f"@wp.kernel\ndef k(x: wp.array[wp.int8], r: wp.array[int]):\n n = r[0]\n{nest}"
-    source += chain(70, " " * (depth + 1)).replace("r = ", "r[0] = ") + f"{' ' * depth} x[2] = {value}\n"
-    agree(load(source)["k"], 1, np.array([100, -90, 0], np.int8), ints(69))
+    source = f"@wp.kernel\ndef k(x: wp.array[wp.int8], r: wp.array[int]):\n n = r[0]\n"
+    source += f" local = wp.zeros(2, dtype=wp.int8)\n local[1] = x[0]\n{nest}"
+    source += chain(70, " " * (depth + 1)).replace("r = ", "r[0] = ") + f"{' ' * depth} x[1] = {value}\n"
+    kernel = load(source)["k"]
+    agree(kernel, 1, np.array([100, -90, -1], np.int8), ints(69))
+    assert "fn k_part(" in emit(kernel)[0]
+
+
+def test_a_long_condition(load, agree):
+    condition = " and ".join(f"n != {2 * term}" for term in range(600))
+    kernel = load(f"@wp.kernel\ndef k(x: wp.array[int]):\n    n = x[wp.tid()]\n    x[wp.tid()] = int({condition})\n")
+    assert agree(kernel["k"], 4, ints(0, 7, 1198, 1200))["x"].tolist() == [0, 1, 0, 1]
 
 
 def test_four_axes(batch, agree):

@@ -34,6 +34,11 @@ def wide_atomic(x: wp.array[wp.int64]):
 def prints(x: wp.array[float]):
     wp.printf("%f\\n", x[0])
     x[0] = 2.0
+
+@wp.kernel
+def large_local(x: wp.array[int]):
+    a = wp.zeros(2049, dtype=int)
+    x[0] = a[x[0]]
 """
 
 
@@ -43,6 +48,7 @@ def prints(x: wp.array[float]):
         ("in_a_helper", [5], "no float64"),
         ("in_a_condition", [15], "no float64"),
         ("unused", [18, 19], "no float64, which 'x' holds"),
+        ("large_local", [33], "'a' takes 8,196 bytes, and WGSL promises a thread 8,192"),
         ("wide_atomic", [24], "no 64-bit atomics"),
     ],
 )

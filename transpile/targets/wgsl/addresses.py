@@ -19,19 +19,17 @@ class Address(NamedTuple):
 
     terms: tuple[tuple[n.Expr, int], ...] = ()
     offset: int = 0
+    # The largest of 1, 2 and 4 bytes that every stride and offset is a multiple of.
+    grain: int = WORD
 
     def plus(self, index: n.Expr, stride: int) -> Address:
+        grain = math.gcd(self.grain, stride)
         if isinstance(index, n.Const):
-            return self.moved(int(index.value) * stride)
-        return self._replace(terms=(*self.terms, (index, stride)))
+            return Address(self.terms, self.offset + int(index.value) * stride, grain)
+        return Address((*self.terms, (index, stride)), self.offset, grain)
 
     def moved(self, offset: int) -> Address:
-        return self._replace(offset=self.offset + offset)
-
-    @property
-    def grain(self) -> int:
-        """The largest of 1, 2 and 4 bytes that the address is sure to be a multiple of."""
-        return math.gcd(WORD, self.offset, *(stride for _, stride in self.terms))
+        return Address(self.terms, self.offset + offset, math.gcd(self.grain, offset))
 
     def in_grains(self) -> n.Expr:
         grain = self.grain
@@ -51,7 +49,7 @@ def flat_index(element: n.Element) -> n.Expr:
     return position
 
 
-def address(place: n.Expr, start: Address = Address()) -> Address:  # noqa: B008
+def address(place: n.Expr, start: Address) -> Address:
     """The address of an element, or of a part of one, in an array that begins at `start`."""
     if isinstance(place, n.Element):
         return start.plus(flat_index(place), layout(place.type).size)
@@ -67,4 +65,4 @@ def address(place: n.Expr, start: Address = Address()) -> Address:  # noqa: B008
 
 
 def is_whole_words(place: n.Expr) -> bool:
-    return address(place).grain == WORD and layout(place.type).size % WORD == 0
+    return address(place, Address()).grain == WORD and layout(place.type).size % WORD == 0

@@ -6,6 +6,8 @@ WORKGROUPS_PER_AXIS = 65535
 WORKGROUP_THREADS = 256
 WORKGROUP_DEPTH = 64
 WORKGROUP_BYTES = 16 << 10
+# Of one local array. Past it some compilers fail, and lavapipe takes minutes.
+LOCAL_BYTES = 8 << 10
 # Of up to 16 bytes each, in a uniform buffer of 64 KiB.
 UNIFORM_FIELDS = 4096
 # Tint allows 255, and passes may add a thread's coordinates and a view's indices.

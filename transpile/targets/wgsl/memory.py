@@ -60,8 +60,8 @@ class _UseBuffers(Rewriter):
 
     def _address(self, place: n.Expr, buffer: Buffer) -> Address:
         start = Address().plus(self._uniforms.start(root(place)), WORD) if buffer.is_pool else Address()
-        terms, offset = address(place, start)
-        return Address(tuple((self.expr(index), stride) for index, stride in terms), offset)
+        at = address(place, start)
+        return at._replace(terms=tuple((self.expr(index), stride) for index, stride in at.terms))
 
     def _typed(self, place: n.Expr, buffer: Buffer) -> n.Expr:
         """The same place in a buffer whose elements may be packed."""

@@ -6,6 +6,7 @@ What has no simpler form becomes a function of its own, which keeps it exactly a
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -16,6 +17,7 @@ from transpile.targets.wgsl.shapes import is_native
 
 # The most nodes of an arm that is evaluated even when it is not chosen.
 _CHEAP = 12
+_LONGEST_RUN = 16
 
 
 def outline_expressions(kernel: n.Kernel) -> n.Kernel:
@@ -53,6 +55,11 @@ class _Outline(SharedRewriter):
     def expr(self, expr: n.Expr) -> n.Expr:
         if isinstance(expr, n.Conditional) and not _is_select(expr):
             return self._as_function(expr, "choice")
+        if isinstance(expr, n.Logical) and len(expr.args) > _LONGEST_RUN:
+            # Each `&&` of a run is one level deeper to Tint.
+            middle = len(expr.args) // 2
+            halves = (replace(expr, args=args) for args in (expr.args[:middle], expr.args[middle:]))
+            expr = replace(expr, args=tuple(halves))
         if self._depth >= limits.EXPRESSION_DEPTH and _can_move(expr):
             return self._as_function(expr, "part")
         self._depth += 1
@@ -63,8 +70,10 @@ class _Outline(SharedRewriter):
         return new
 
     def _as_function(self, expr: n.Expr, role: str) -> n.Call:
-        reads = (e for e in subexpressions(expr) if isinstance(e, n.Var) and not isinstance(e.type, Array))
-        params = tuple(dict.fromkeys(reads))
+        # A local array that is not passed moves to module scope. The uniformity analysis expects that of a choice only.
+        passed = ("local",) if role == "part" else ()
+        reads = (e for e in subexpressions(expr) if isinstance(e, n.Var))
+        params = tuple(dict.fromkeys(v for v in reads if not isinstance(v.type, Array) or v.type.space in passed))
         function = n.Function(f"{self._name}_{role}", params, expr.type, (n.Return(expr, self._span),), self._span)
         return build.call(self.function(function), *params)
 

@@ -70,7 +70,7 @@ class _Printer:
 
     def _survey(self, routine: n.Routine) -> None:
         allocated = (stmt.var for stmt in statements(routine.body) if isinstance(stmt, n.Allocate))
-        own = {var for var in allocated if build.array_type(var).space == "local"}
+        own = {*routine.params, *(var for var in allocated if build.array_type(var).space == "local")}
         uses = self._uses[routine] = dict.fromkeys(call.function for call in calls(routine.body))
         for expr in (*routine.params, *expressions(routine.body)):
             uses |= dict.fromkeys(_structs_in(expr.type))

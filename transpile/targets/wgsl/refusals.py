@@ -7,12 +7,14 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from transpile.errors import CompileError, Diagnostic, Span, refuse
+from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.layout import layout
-from transpile.ir.types import FLOAT64, Array, Scalar, Type, scalars_in
+from transpile.ir.types import FLOAT64, INT64, UINT64, Array, Scalar, Type, scalars_in
 from transpile.ir.walk import operands, statements, subexpressions
 from transpile.targets.wgsl import limits
 from transpile.targets.wgsl.nesting import block_depth
+from transpile.targets.wgsl.shapes import native_layout, stride
 from transpile.targets.wgsl.uniforms import Uniforms
 
 _FLOAT64_HELP = "use float32, or emit this kernel for cuda and hip only"
@@ -55,6 +57,14 @@ def _check_parameters(kernel: n.Kernel) -> None:
         raise refuse(kernel.span, message, "pass the large values in an array", "parameters")
 
 
+def _check_local(stmt: n.Allocate) -> None:
+    type = build.array_type(stmt.var)
+    size = math.prod(type.shape or ()) * stride(native_layout(type.element, emulate_half=True))
+    if type.space == "local" and size > limits.LOCAL_BYTES:
+        message = f"'{stmt.var.name}' takes {size:,} bytes, and WGSL promises a thread {limits.LOCAL_BYTES:,}"
+        raise refuse(stmt.span, message, "pass an array that has a row for each thread", "local memory")
+
+
 def _has_float64(type: Type) -> bool:
     return type is FLOAT64 if isinstance(type, Scalar) else FLOAT64 in scalars_in(type)
 
@@ -82,9 +92,10 @@ def _prints_or_refusal(routine: n.Routine) -> tuple[Span, ...]:
     for stmt in statements(routine.body):
         if isinstance(stmt, n.Print):
             prints.append(stmt.span)
-        elif isinstance(stmt, n.Atomic) and any(scalar.size == 8 for scalar in scalars_in(stmt.target.type)):
-            if not _has_float64(stmt.target.type):
-                raise refuse(stmt.span, "WGSL has no 64-bit atomics", "use a 32-bit type", "64-bit atomics")
+        elif isinstance(stmt, n.Atomic) and scalars_in(stmt.target.type) & {INT64, UINT64}:
+            raise refuse(stmt.span, "WGSL has no 64-bit atomics", "use a 32-bit type", "64-bit atomics")
+        elif isinstance(stmt, n.Allocate):
+            _check_local(stmt)
         elif isinstance(stmt, n.Invoke):
             prints += _called(stmt.function, stmt.span)
         for position, operand in enumerate(operands(stmt)):

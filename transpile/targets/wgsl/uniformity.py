@@ -5,7 +5,7 @@ This follows WGSL's own analysis, so that whatever is `PROVEN` here is uniform t
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -14,7 +14,7 @@ from transpile.errors import CompileError, Diagnostic, Span
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses, assigned_by, inputs, place_indices, root
-from transpile.ir.walk import children, statements
+from transpile.ir.walk import children, expressions, routines, statements, subexpressions
 from transpile.targets.wgsl.control import can_finish, jumps
 
 Decision = n.Arm | n.For | n.While
@@ -41,7 +41,7 @@ def has_barrier(block: Iterable[n.Stmt]) -> bool:
 
 def unproven_decisions(kernel: n.Kernel) -> set[Decision]:
     """The decisions that a barrier depends on and that are only `SAME`. Raises `CompileError` if one is `VARYING`."""
-    analysis = _Analysis(kernel.block_dim or ())
+    analysis = _Analysis(kernel)
     _Flow(analysis).block(kernel.body, _State({}, {}))
     return analysis.unproven
 
@@ -67,17 +67,19 @@ class _State(NamedTuple):
 
 
 class _Analysis:
-    def __init__(self, block_dim: tuple[int, ...]) -> None:
-        self.block_dim = block_dim
+    def __init__(self, kernel: n.Kernel) -> None:
+        self.block_dim = kernel.block_dim or ()
+        self.at_module_scope = {array for routine in routines(kernel) for array in _escaping_arrays(routine)}
         self.unproven: set[Decision] = set()
-        self._results: dict[tuple[n.Function, tuple[Level, ...]], Level] = {}
+        self._results: dict[tuple[n.Function, frozenset[tuple[n.Var, Level]]], Level] = {}
 
-    def result(self, function: n.Function, args: tuple[Level, ...]) -> Level:
-        if (function, args) not in self._results:
+    def result(self, function: n.Function, given: dict[n.Var, Level]) -> Level:
+        key = (function, frozenset(given.items()))
+        if key not in self._results:
             flow = _Flow(self)
-            flow.block(function.body, _State(dict(zip(function.params, args, strict=True)), {}))
-            self._results[function, args] = flow.returned
-        return self._results[function, args]
+            flow.block(function.body, _State(given, {}))
+            self._results[key] = flow.returned
+        return self._results[key]
 
     def require_uniform(self, state: _State, span: Span) -> None:
         for decision, level in state.decisions.items():
@@ -110,12 +112,17 @@ class _Flow:
             case n.Coordinate("tid" | "thread", axis):
                 return Level.SAME if self._analysis.block_dim[axis] == 1 else Level.VARYING
             case n.Element():
-                # A local array is followed like a variable, in the routine that made it.
+                # A local array is followed like a variable.
                 held = state.values.get(expr.array, Level.VARYING) if _is_local(expr.array) else Level.SAME
                 return max(held, self._highest(expr.indices, state))
             case n.Call():
-                return self._analysis.result(expr.function, tuple(self.level(arg, state) for arg in expr.args))
+                return self._result(expr, state)
         return self._highest(children(expr), state)
+
+    def _result(self, call: n.Call | n.Invoke, state: _State) -> Level:
+        given = {param: self.level(arg, state) for param, arg in zip(call.function.params, call.args, strict=True)}
+        given |= {array: state.values[array] for array in accesses(call.function).loaded if array in state.values}
+        return self._analysis.result(call.function, given)
 
     def _highest(self, exprs: Iterable[n.Expr], state: _State) -> Level:
         return max((self.level(expr, state) for expr in exprs), default=Level.PROVEN)
@@ -130,8 +137,8 @@ class _Flow:
                     held, stored = state.values.get(array, Level.VARYING), self._highest(inputs(stmt), state)
                     state.values[array] = max(state.control, held, stored)
                 case n.Allocate():
-                    # Never proven, since it may end up at module scope.
-                    state.values[stmt.var] = max(state.control, Level.SAME)
+                    least = Level.SAME if stmt.var in self._analysis.at_module_scope else Level.PROVEN
+                    state.values[stmt.var] = max(state.control, least)
                 case n.Atomic() if stmt.result:
                     state.values[stmt.result] = Level.VARYING
                 case n.Invoke():
@@ -150,7 +157,7 @@ class _Flow:
     def _invoke(self, stmt: n.Invoke, state: _State) -> None:
         if has_barrier([stmt]):
             self._analysis.require_uniform(state, stmt.span)
-        level = self._analysis.result(stmt.function, tuple(self.level(arg, state) for arg in stmt.args))
+        level = self._result(stmt, state)
         state.values.update(dict.fromkeys(accesses(stmt.function).written, Level.VARYING))
         if stmt.result:
             state.values[stmt.result] = max(state.control, level)
@@ -188,6 +195,16 @@ class _Flow:
                 break
         breaks.join(head)
         _become(state, breaks.values, breaks.decisions if any(jumps([loop])) else dict(state.decisions))
+
+
+def _escaping_arrays(routine: n.Routine) -> Iterator[n.Var]:
+    """Those that the routine shares with another, or will once its conditionals have become functions."""
+    own = {stmt.var for stmt in statements(routine.body) if isinstance(stmt, n.Allocate)}
+    for expr in expressions(routine.body):
+        if isinstance(expr, n.Element) and expr.array not in own:
+            yield expr.array
+        elif isinstance(expr, n.Conditional):
+            yield from (inner.array for inner in subexpressions(expr) if isinstance(inner, n.Element))
 
 
 def _is_local(array: n.Var) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 _WIDTH = 120
 _CONTINUATION = " " * 4
 # The loosest first. A line breaks after a comma, and before an operator.
-_BREAKS = (", ", " || ", " && ", " | ", " + ", " - ", " * ")
+_BREAKS = (", ", " || ", " && ", " | ", " + ", " - ", " * ", " / ")
 _TOKEN = re.compile(r"[(\[]|[)\]]|" + "|".join(map(re.escape, _BREAKS)))
 
 
