@@ -20,7 +20,7 @@ demo: toolchains
 	@$(PY) -m transpile verify samples
 
 test: toolchains test-tools
-	$(PY) -m pytest -n auto --dist loadfile -m "not gpu" $(PYTEST_ARGS)
+	$(PY) -m pytest -n auto --maxprocesses 8 --dist loadfile -m "not gpu" $(PYTEST_ARGS)
 
 test-gpu: toolchains test-tools
 	$(PY) -m pytest -m gpu $(PYTEST_ARGS)

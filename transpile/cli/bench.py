@@ -102,7 +102,8 @@ def _launch(kernel: nodes.Kernel, inputs: Inputs) -> Launch | None:
         found = verify.find_launch(kernel, verify.Given(dim, given), inputs.seed, threads)
         if not isinstance(found, Diagnostic):
             return found
-    console.note(found._replace(severity="error", help="give --dim and every parameter, to time it as it is"))
+        obstacle = found
+    console.note(obstacle._replace(severity="error", help="give --dim and every parameter, to time it as it is"))
     return None
 
 
