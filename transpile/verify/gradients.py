@@ -32,6 +32,10 @@ class Outcome(NamedTuple):
     message: str
 
 
+class _Undecided(Exception):
+    """Says why one direction shows nothing."""
+
+
 class _Slopes(NamedTuple):
     """The slope of a random sum of the outputs, found both ways. `size` is the sum of the terms' magnitudes."""
 
@@ -70,17 +74,16 @@ def check(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Gener
     agreed, trouble = 0, ""
     for attempt in range(_ATTEMPTS):
         # A zero often selects a case, so every other attempt leaves the zeros alone.
-        point = trial.nudged(keep_zeros=attempt % 2 == 1)
         try:
-            slopes = trial.slopes(point, trial.inputs)
-            if slopes and slopes.is_smooth and not slopes.agree:
-                return Outcome("fail", trial.explain(point, slopes))
+            if message := trial.attempt(keep_zeros=attempt % 2 == 1):
+                return Outcome("fail", message)
+        except _Undecided as undecided:
+            trouble = str(undecided)
+            continue
         except interp.Fault as fault:
             trouble = f"a launch near these inputs fails: {fault.diagnostic.span}: {fault.diagnostic.message}"
             continue
-        if not slopes or not slopes.is_smooth:
-            trouble = "the outputs jump or bend sharply near these inputs" if slopes else "no output is finite"
-        elif (agreed := agreed + 1) == _DIRECTIONS:
+        if (agreed := agreed + 1) == _DIRECTIONS:
             break
     if not agreed:
         return Outcome("inconclusive", f"finite differences cannot judge the gradient: {trouble}; supply other inputs")
@@ -125,8 +128,24 @@ class _Trial:
         wide = {param.name: wide_value(launch.values[param.name], param.type) for param in kernel.params}
         self._launch = Launch(launch.dim, {name: wide[first.get(name, name)] for name in wide})
         written = {first.get(param.name, param.name) for param in kernel.params if param in accesses(kernel).written}
-        self.inputs = [name for name in self._adjoints if name not in first]
-        self.outputs = [name for name in self.inputs if name in written]
+        self._inputs = [name for name in self._adjoints if name not in first]
+        self.outputs = [name for name in self._inputs if name in written]
+
+    def attempt(self, keep_zeros: bool) -> str:
+        """What is wrong along one random direction, if anything."""
+        point = self._nudged(keep_zeros)
+        slopes = self._slopes(point, self._inputs)
+        if slopes is None:
+            raise _Undecided("no output is finite")
+        # A zero that was left alone may be on a kink, as in the root of a sum of squares.
+        if not slopes.is_smooth or (keep_zeros and np.isnan(slopes.adjoint)):
+            raise _Undecided("the outputs jump or bend sharply near these inputs")
+        if slopes.agree:
+            return ""
+        # Threads that stored equal values may not do so any more.
+        if warnings := interp.run(self._kernel, self._at(point)).warnings:
+            raise _Undecided(f"near these inputs, {warnings[0].span}: {warnings[0].message}")
+        return self._explain(point, slopes)
 
     def _get(self, launch: Launch, name: str) -> AnyArray:
         return np.concatenate([part.ravel() for part in _parts(launch.values[name], self._types[name])])
@@ -146,15 +165,15 @@ class _Trial:
         interp.run(self._kernel, launch, interp.Settings(checks=False))
         return launch
 
-    def nudged(self, keep_zeros: bool) -> _Floats:
+    def _nudged(self, keep_zeros: bool) -> _Floats:
         point = {}
-        for name in self.inputs:
+        for name in self._inputs:
             floats = self._get(self._launch, name)
             size = np.where(floats == 0, float(not keep_zeros), np.where(np.isfinite(floats), floats, 0))
             point[name] = floats + _NUDGE * size * self._rng.uniform(0.1, 1, floats.size)
         return point
 
-    def slopes(self, point: _Floats, moved: list[str]) -> _Slopes | None:
+    def _slopes(self, point: _Floats, moved: list[str]) -> _Slopes | None:
         """Along a random direction in the `moved` parameters. None if no output is finite."""
         with np.errstate(all="ignore"):
             direction = {
@@ -187,10 +206,10 @@ class _Trial:
             self._put(launch, self._adjoints[name], seeds[:count])
             seeds = seeds[count:]
         interp.run(self._gradient, launch, interp.Settings(checks=False))
-        return {name: self._get(launch, self._adjoints[name]) for name in self.inputs}
+        return {name: self._get(launch, self._adjoints[name]) for name in self._inputs}
 
-    def explain(self, point: _Floats, slopes: _Slopes) -> str:
-        alone = {name: self.slopes(point, [name]) for name in self.inputs}
+    def _explain(self, point: _Floats, slopes: _Slopes) -> str:
+        alone = {name: self._slopes(point, [name]) for name in self._inputs}
         wrong = [f"'{name}'" for name, found in alone.items() if found and found.is_smooth and not found.agree]
         found = f"the adjoint gives a slope of {slopes.adjoint:.9g}, and finite differences {slopes.difference:.9g}"
         return f"along a random direction {found}" + (f"; they differ for {', '.join(wrong)}" if wrong else "")
