@@ -65,7 +65,7 @@ def test_a_header_parses_though_its_body_does_not():
 
 
 def test_a_decorators_options_need_not_all_parse():
-    (kernel,) = scan('@tp.kernel(name=f"{a},\\\n{b}", tags={1},\n  block_dim=(8, 8))\ndef k(): pass\n').statements
+    (kernel,) = scan('@tp.kernel(name=f"{a},\\\n{b}", tags=2j,\n  block_dim=(8, 8))\ndef k(): pass\n').statements
     assert ast.unparse(kernel.definition().decorator_list[0]) == "tp.kernel(name=(), tags=(), block_dim=(8, 8))"
 
 

@@ -56,7 +56,6 @@ def test_columns_count_characters():
         ("global x", "'global'"),
         ("x = await y", "'await'"),
         ("if (x := 1): pass", "':='"),
-        ("x = {1, 2}", "sets"),
         ("x = [i for i in y if i]", "comprehensions"),
         ("x = {i: i for i in y}", "comprehensions"),
         ('print(f"{x["a"]}")', "f-strings"),

@@ -64,6 +64,11 @@ def _nodes(parts: Parts) -> list[Part]:
     return [part for part in parts if isinstance(part, ast.AST)]
 
 
+def _items(expressions: Part) -> list[Part]:
+    """What stands between two brackets: nothing, one expression, or a tuple with no parentheses of its own."""
+    return list(expressions.elts) if hasattr(expressions, "bare") else _present([expressions])
+
+
 def _mistake(part: Part, message: str, help: str = "") -> Mistake:
     return Mistake(part.start, part.end, message, help)
 
@@ -364,8 +369,7 @@ class Builder:
     def parentheses(self, parts: Parts) -> Part:
         opener, inner, closer = parts
         if inner is None or hasattr(inner, "bare"):
-            items = inner.elts if inner else []
-            return _place(ast.Tuple(items, _LOAD), opener, closer, items)
+            return _place(ast.Tuple(_items(inner), _LOAD), opener, closer, _items(inner))
         if isinstance(inner, ast.Starred):
             raise _mistake(inner, "a starred expression cannot stand alone")
         inner.start, inner.end = opener.start, closer.end
@@ -373,8 +377,11 @@ class Builder:
 
     def list_display(self, parts: Parts) -> Part:
         opener, inner, closer = parts
-        items = inner.elts if hasattr(inner, "bare") else _present([inner])
-        return _place(ast.List(items, _LOAD), opener, closer, items)
+        return _place(ast.List(_items(inner), _LOAD), opener, closer, _items(inner))
+
+    def set_display(self, parts: Parts) -> Part:
+        opener, inner, closer = parts
+        return _place(ast.Set(_items(inner)), opener, closer, _items(inner))
 
     def dict_display(self, parts: Parts) -> Part:
         opener, entries, closer = parts

@@ -57,8 +57,6 @@ def _construct(line: Sequence[Token], rest: Sequence[Token]) -> tuple[Token, tup
         return token, _UNSUPPORTED[token.text]
     if bracket and any(t.text == "for" and t.start > bracket.start for t in line) and token.text in ("for", "if"):
         return token, ("comprehensions and generator expressions", "write a `for` loop")
-    if bracket and bracket.text == "{" and token.text in (",", "}"):
-        return bracket, ("sets", "compare with each value in turn")
     if line[0].text in ("def", "class") and len(line) == 3 and token.text == "[":
         return token, ("type parameters", "annotate a generic parameter with typing.Any")
     if line[0].text == "type" and len(line) == 2 and token.type == "NAME":
