@@ -74,6 +74,9 @@ def _time(backend: Backend, case: Case, sources: list[Any], launch: Launch) -> t
     """The median time, and the result of one launch."""
     program, result = backend.load([case.kernel], sources), launch.copy()
     program.launch(case.kernel, result)
+    if case.kernel.derivation:
+        # An adjoint zeroes the adjoints that it reads, and a second launch could skip its work.
+        return statistics.median(program.time(case.kernel, launch.copy(), 1)[0] for _ in range(5)), result
     return statistics.median(program.time(case.kernel, launch.copy(), 2 * _REPEATS)[_REPEATS:]), result
 
 

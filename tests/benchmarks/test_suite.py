@@ -7,7 +7,7 @@ from support import need, need_backend, need_compiler
 
 import transpile
 from benchmarks import __main__ as runner
-from benchmarks import disassembly, gpu, instructions, translation
+from benchmarks import disassembly, gpu, instructions, peers, translation
 from benchmarks.chart import chart
 from benchmarks.suite.cases import CASES, disagreement
 from benchmarks.table import Row, markdown
@@ -28,6 +28,13 @@ def test_the_gpu_rows_on_the_shim():
     rows = list(gpu.measure(CudaCpuBackend(flags=["-idirafter", nvrtc.find().headers]), 4096))
     assert len(rows) == len(CASES) + sum(case.streaming for case in CASES)
     assert all(row.ours > 0 and row.theirs > 0 for row in rows)
+
+
+def test_warp_is_timed_as_a_peer_and_agrees():
+    need_backend("cuda-cpu")
+    need(peers.installed("warp"), "Warp is not installed")
+    rows = list(gpu.against_peers(get_backend("cuda-cpu"), 4096))
+    assert [(row.case, row.note) for row in rows if row.theirs] == [(case.name, "") for case in CASES if case.in_warp]
 
 
 @pytest.mark.parametrize("name", ["saxpy", "quantise_fp8", "gelu_bfloat16"])

@@ -44,7 +44,7 @@ class CpuBackend(Backend):
             path = compiler.find().build({"driver.cpp": driver, _EMITTED: source.text}, ".so", self._flags)
         except compiler.BuildError as error:
             log = str(error)
-            found = re.search(rf"^{_EMITTED}:(\d+):\d+: error: (.*)", log, re.MULTILINE)
+            found = re.search(rf"{_EMITTED}:(\d+):\d+: (?:fatal )?error: (.*)", log)
             span = source.origins.get(int(found[1])) if found else None
             message = f"the C++ compiler rejected the emitted code: {found[2] if found else log.strip()[:1000]}"
             raise refuse(span or kernels[0].span, message, reason="vendor compiler") from None

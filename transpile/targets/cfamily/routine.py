@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple, Protocol
 
 from transpile import templating
@@ -13,13 +13,14 @@ from transpile.ir import nodes as n
 from transpile.ir.effects import accesses, assigned_by
 from transpile.ir.layout import layout
 from transpile.ir.types import Array, Scalar
-from transpile.ir.walk import expressions, operands, statements, subexpressions
+from transpile.ir.walk import blocks, expressions, operands, statements, subexpressions
 from transpile.targets.cfamily import atomics, names, text
 from transpile.targets.cfamily.expressions import SUM, Callee, Expressions, prefix
 from transpile.targets.cfamily.types import Types
 
 _COMPOUND = frozenset({"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"})
-_MOST_UNROLLED = 16
+_MOST_UNROLLED_TRIPS = 16
+_MOST_UNROLLED_STATEMENTS = 2048
 _IDENTIFIER = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
 
 
@@ -219,13 +220,22 @@ class RoutinePrinter:
 
 def _must_unroll(loop: n.For) -> bool:
     """A local array stays in registers only if every index into it becomes a constant."""
-    match loop.start, loop.stop, loop.step:
-        case n.Const(start), n.Const(stop), n.Const(step) if (
-            len(range(int(start), int(stop), int(step))) <= _MOST_UNROLLED
-        ):
-            elements = (expr for expr in expressions(loop.body) if isinstance(expr, n.Element))
-            return any(build.array_type(e.array).space == "local" and loop.var in e.indices for e in elements)
-    return False
+    if not 0 < _trips(loop) <= _MOST_UNROLLED_TRIPS or _unrolled_size([loop]) > _MOST_UNROLLED_STATEMENTS:
+        return False
+    elements = (expr for expr in expressions(loop.body) if isinstance(expr, n.Element))
+    return any(build.array_type(element.array).space == "local" and loop.var in element.indices for element in elements)
+
+
+def _trips(stmt: n.Stmt) -> int:
+    """0 unless it is a loop with constant bounds."""
+    match stmt:
+        case n.For(_, n.Const(start), n.Const(stop), n.Const(step)):
+            return len(range(int(start), int(stop), int(step)))
+    return 0
+
+
+def _unrolled_size(block: Iterable[n.Stmt]) -> int:
+    return sum(1 + max(_trips(stmt), 1) * sum(map(_unrolled_size, blocks(stmt))) for stmt in block)
 
 
 def _receives(declared: n.Declare, stmt: n.Stmt | None) -> bool:

@@ -1,7 +1,7 @@
 """Replaces the prelude's reductions and scans of scalars with ones that shuffle within each warp.
 
 They are right for any size of warp, and for a block that ends in part of one: a lane only ever uses a value that
-comes from a thread which exists. Each has two barriers, so it can be called again at once.
+comes from a thread which exists.
 """
 
 from __future__ import annotations
@@ -70,7 +70,6 @@ class _Collective:
             self._set(self._lane, build.convert(lane, INT32)),
             self._set(self._warp, build.convert(warp, INT32)),
             *(self._scan() if self._name in _SCANS else self._reduce(_REDUCTIONS[self._name])),
-            n.Barrier(self._span),
             n.Return(self._x, self._span),
         )
 
@@ -110,9 +109,9 @@ class _Collective:
         )
 
     def _publish(self, lane: n.Expr) -> n.Block:
-        """One lane of each warp shows the block its value."""
+        """One lane of each warp shows the block its value, once every thread has read those of the call before."""
         store = self._set(build.index(self._totals, self._warp), self._x)
-        return self._when(op("eq", self._lane, lane), store), n.Barrier(self._span)
+        return n.Barrier(self._span), self._when(op("eq", self._lane, lane), store), n.Barrier(self._span)
 
     def _gather(self, combine: str, start: n.Expr, stop: n.Expr) -> n.For:
         each = n.Var("each", INT32)

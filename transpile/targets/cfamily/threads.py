@@ -99,7 +99,7 @@ class _Prologue:
         opening = [*self._swaps, *(n.Assign(*pair, self._span) for pair in zip(blocks, values, strict=True))]
         if len(shape) == 2:
             # Spilling into z can add a few rows of blocks. A block leaves as a whole, so no barrier waits for it.
-            opening.append(self._retire(_infix(blocks[0], ">=", _infix(self._dims[0], "/", sizes[0]))))
+            opening.append(self._retire(_infix(_infix(blocks[0], "*", sizes[0]), ">=", self._dims[0])))
         return opening + [place for place in self._places(tids, list(blocks), sizes) if place.target in used]
 
     def _places(self, tids: list[n.Var], blocks: list[n.Expr], sizes: list[n.Expr]) -> list[n.Assign]:
