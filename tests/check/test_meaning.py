@@ -115,7 +115,7 @@ CASES = {
         "out[0] = int(n < 2.5)|out[1] = int(wp.uint8(n) == 258)|out[2] = int(float(n) > n)",
         [1, 0, 0],
     ),
-    "membership": ("out[0] = int(n in (1, 2))|out[1] = int(n not in TABLE)", [1, 1]),
+    "membership": ("out[0] = int(n in {1, 2})|out[1] = int(n not in TABLE)", [1, 1]),
     "tuples": ("t = (n, (3, x[0]))|a, (b, c) = t|t = (c, (a, b))|out[0] = t[0]|out[1] = t[1][0]", [10, 2]),
     "tuple_results": ("a, b = swap(n, wp.vec2i(7, 8))|out[0] = a[1]|out[1] = b|out[2] = total((n, 3, 4))", [8, 2, 9]),
     "literal_results": ("out[0] = int(sign_of(-n) * wp.int8(127) - wp.int8(2))", [127]),
@@ -153,6 +153,11 @@ CASES = {
         [2, 7],
     ),
     "unpacking": ("v = wp.vec4i(*x[1:3], *wp.vec2i(5, n))|for i in range(4):|    out[i] = v[i]", [20, 30, 5, 2]),
+    "casts": (
+        "b = wp.cast(0x04030200 + n, wp.vec4ub)|out[0] = int(b[0])|out[1] = int(b[3])"
+        "|out[2] = wp.cast(b, int) >> 8|out[3] = wp.cast(wp.vec3(0.0, 1.0, 0.0), Pair).v[0]",
+        [2, 4, 0x040302, 0x3F800000],
+    ),
     "structs_are_copied": ("p = Pair(v=wp.vec2i(1, 2))|q = p|q.v.y = 9|out[0] = p.v.y|out[1] = q.v.y + q.a", [2, 9]),
     "struct_with_array": ("h = Holder(x, 2)|out[0] = scaled(h, 1)|h.data = m[1]|out[1] = scaled(h, 1)", [60, 12]),
     "empty_arrays": ("h = Holder()|out[0] = first(h.data)|out[1] = first(None)|out[2] = first(x)", [-1, -1, 10]),

@@ -25,6 +25,10 @@ def pick(a: int):
 def pick(a: wp.vec3):
     return a
 
+@wp.func
+def both(a: wp.ref[float], b: wp.ref[float]):
+    a += b
+
 def on_host(a):
     return a
 
@@ -57,6 +61,8 @@ CASES = [
     ("a = wp.dot(UP, wp.vec2())", "wp.dot(UP, wp.vec2())", "same length"),
     ("a = wp.sqrt(n)", "wp.sqrt(n)", "float(...)"),
     ("a = wp.max(n, h)", "wp.max(n, h)", "must have one type"),
+    ("both(1.0, y[0])", "both(1.0, y[0])", "by reference"),
+    ("a = 1.0|both(a, a)", "both(a, a)", "overlaps another argument"),
     ("a = on_host(n)", "on_host(n)", "declare it with @wp.func"),
     ("a = a + 1.0", "a", "read before anything is assigned"),
     ("y[i] = x[i, 0]", "x[i, 0]", "1 dimension, but 2 indices"),

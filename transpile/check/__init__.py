@@ -29,7 +29,7 @@ def load(path: StrPath, define: Mapping[str, object] | None = None, include: Ite
 
     A string in `define` is an expression, such as "2 * N" or "wp.float16".
     """
-    return Unit(Program(syntax.read(path), define or {}, [Path(folder).absolute() for folder in include]))
+    return Unit(Program(syntax.read(path), define or {}, [Path(folder).resolve() for folder in include]))
 
 
 def constant(text: str) -> Value:
@@ -54,7 +54,7 @@ def library(name: str, *types: Type | int | str, block_dim: tuple[int, ...] | No
     def instantiate() -> n.Function:
         if name in (*operators.ARITHMETIC, "eq") and isinstance(call := elementwise.apply(name, values), n.Call):
             return call.function
-        helper = program.prelude_helper(name)
+        helper = program.prelude.helper(name)
         if helper is None:
             raise KeyError(name)
         overload, matched = helper.choose(Arguments(values))

@@ -65,7 +65,7 @@ def check_body(
 
 
 def _declare(cx: Checker, params: Mapping[str, Value], types: Mapping[str, Type]) -> None:
-    variables = cx.variables
+    variables, changed = cx.variables, {*cx.frame.assignments, *cx.frame.volatile}
 
     def register(path: str, leaf: n.Expr) -> n.Expr:
         if isinstance(leaf, n.Var) and not isinstance(leaf.type, Array):
@@ -76,7 +76,7 @@ def _declare(cx: Checker, params: Mapping[str, Value], types: Mapping[str, Type]
         map_leaves(value, register, name)
         if variables.plain.get(name) is not value or value is None:
             variables.alias(name, value)
-        elif variables.plain[name].type is INT32 and name not in (*cx.frame.assignments, *cx.frame.volatile):
+        elif variables.plain[name].type is INT32 and name not in changed:
             cx.frame.steady.add(variables.plain[name])
     for name, type in types.items():
         variables.declare(name, type)

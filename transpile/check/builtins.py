@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from transpile.check import (
     arrays,
     atomics,
+    casts,
     choices,
     constructors,
     gradients,
@@ -56,7 +57,7 @@ _FUNCTIONS = {
     "fixedarray": constructors.fixed_array,
     **{"zeros": arrays.zeros, "empty": arrays.zeros, "shared": arrays.shared, "where": choices.where},
     "dtype_from_numpy": intrinsics.constant,
-    **{"constant": intrinsics.constant, "len": intrinsics.length, "cast": intrinsics.cast},
+    **{"constant": intrinsics.constant, "len": intrinsics.length, "cast": casts.cast},
     **{"thread_id": threads.thread_id, "block_id": threads.block_id, "barrier": threads.barrier},
     **{"block_dim": threads.block_dim, "block_shape": threads.block_shape},
     **{f"atomic_{op}": partial(atomics.atomic, op) for op in atomics.PRIMITIVES},
@@ -118,7 +119,7 @@ class Builtins(Namespace):
         """One of the language's own names."""
         if name in _NAMES:
             return _NAMES[name]
-        return (not name.startswith("_") and self.program.prelude_helper(name)) or ABSENT
+        return (not name.startswith("_") and self.program.prelude.helper(name)) or ABSENT
 
     def names(self) -> Iterable[str]:
         return {*_NAMES, *[name for name in self.program.prelude.names() if not name.startswith("_")]}

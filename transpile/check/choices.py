@@ -62,7 +62,7 @@ def _short_circuit(cx: Context, name: str, operands: Iterable[Callable[[], n.Exp
 
 def comparison(cx: Context, node: ast.Compare) -> Value:
     if len(node.ops) == 1:
-        return operators.compare(cx, node.ops[0], *cx.in_order([node.left, node.comparators[0]]))
+        return operators.compare(cx, node.ops[0], *cx.in_order([node.left, _operand(node.ops[0], node.comparators[0])]))
     left = cx.value(node.left)
 
     def link(at: int) -> n.Expr:
@@ -77,6 +77,13 @@ def comparison(cx: Context, node: ast.Compare) -> Value:
         return scalars.truth(test)
 
     return _short_circuit(cx, "and", [partial(link, at) for at in range(len(node.ops))])
+
+
+def _operand(operator: ast.cmpop, node: ast.expr) -> ast.expr:
+    """For `in`, a set or list that is written out is as good as a tuple."""
+    if isinstance(operator, ast.In | ast.NotIn) and isinstance(node, ast.Set | ast.List):
+        return ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
+    return node
 
 
 def _is_costly(expr: n.Expr) -> bool:

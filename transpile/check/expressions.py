@@ -16,6 +16,7 @@ from transpile.ir import nodes as n
 
 # An expression of fewer nodes than this cannot be too deep.
 _SHALLOW = 8
+_UNSUPPORTED: dict[type, str] = {ast.Starred: "a starred expression here", ast.Set: "a set"}
 
 
 class Special(Callable):
@@ -50,7 +51,7 @@ class Evaluator(Context):
 
 
 def _unsupported(cx: Context, node: ast.expr) -> Value:
-    raise unsupported("a starred expression here" if isinstance(node, ast.Starred) else "this kind of expression")
+    raise unsupported(_UNSUPPORTED.get(type(node), "this kind of expression"))
 
 
 def _constant(cx: Context, node: ast.Constant) -> Value:

@@ -8,16 +8,15 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from transpile.check import assignments, bodies, gradients, instances, literals, patterns, places, signatures
+from transpile.check import assignments, bodies, gradients, instances, literals, patterns, references, signatures
 from transpile.check.context import Context, Frame
 from transpile.check.expressions import Evaluator
 from transpile.check.instances import Instance
 from transpile.check.limits import MAX_CALL_DEPTH
 from transpile.check.patterns import NO_MATCH, Matcher, Reference
 from transpile.check.refusals import Refusal, past_limit
-from transpile.check.values import Arguments, Callable, Pattern, Value, array_type, describe, form, is_number, leaves_of
+from transpile.check.values import Arguments, Callable, Pattern, Value, describe, form, is_number, leaves_of
 from transpile.errors import CompileError, Diagnostic
-from transpile.ir import nodes as n
 from transpile.ir.types import scalars_in
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class Overload:
         raise Refusal(f"`{self.name}` cannot take {args}", "its arguments must have one scalar type")
 
     def following(self, args: Arguments, matched: list[Value]) -> list[Value]:
-        """The matched arguments, with each literal for a generic parameter in the scalar type of the first typed one."""
+        """The matched arguments, but that literals for generic parameters have the others' scalar type."""
         given = signatures.bind(self.name, self.params, args)
         generic = [at for at, param in enumerate(self.params) if isinstance(param.annotation, Pattern)]
         types = [leaf.type for at in generic for leaf in leaves_of(given[at])]
@@ -189,36 +188,18 @@ class Helper(Callable):
         cx.frame.height = max(cx.frame.height, instance.height)
         if instance.height > MAX_CALL_DEPTH:
             raise _too_deep()
-        references = [
-            (at, param) for at, param in enumerate(overload.params) if isinstance(param.annotation, Reference)
-        ]
-        targets = [
-            _referred(cx, overload, args.nodes.get(at) or args.nodes.get(p.name), values[at]) for at, p in references
-        ]
-        for (at, _), place in zip(references, targets, strict=True):
-            values[at] = place or values[at]
-        result, *updates = instance.call(cx, values)
-        for place, update in zip(targets, updates, strict=True):
+        targets = {
+            at: references.target(cx, args.nodes.get(at) or args.nodes.get(param.name), values[at], overload.is_builtin)
+            for at, param in enumerate(overload.params)
+            if isinstance(param.annotation, Reference)
+        }
+        if targets:
+            references.check_apart([place for place in targets.values() if place], values)
+        result, *updates = instance.call(cx, [targets.get(at) or value for at, value in enumerate(values)])
+        for place, update in zip(targets.values(), updates, strict=True):
             if place:
                 assignments.write(cx, place, literals.expr_of(update))
         return result
-
-
-def _referred(cx: Context, overload: Overload, node: ast.expr | None, value: Value) -> n.Expr | None:
-    """The place that an argument by reference updates. As in Warp, a builtin updates only a whole variable."""
-    if isinstance(node, ast.Name):
-        value = cx.variables.read(node.id)
-    elif overload.is_builtin:
-        return None
-    if not isinstance(value, n.Expr) or not places.is_place(value):
-        if overload.is_builtin or array_type(value):
-            return None
-        raise Refusal(f"`{overload.name}` takes an argument by reference", "pass a variable, or a part of one")
-    place = cx.reusable(value)
-    root = places.origins(place)[0]
-    if isinstance(root, n.Var) and (root in cx.frame.steady or root in cx.variables.ever_known):
-        cx.frame.volatile.add(root.name)
-    return place
 
 
 def _from_caller(cx: Context, overload: Overload, args: Arguments, diagnostic: Diagnostic) -> Exception:

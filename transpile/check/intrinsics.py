@@ -11,8 +11,8 @@ from transpile.check.refusals import Refusal, plural
 from transpile.check.values import Arguments, Callable, Empty, Range, Value, array_type, describe, is_number
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.types import BOOL, Matrix, Scalar, Vector
-from transpile.ops import PRIMITIVES, exact
+from transpile.ir.types import Matrix, Vector
+from transpile.ops import PRIMITIVES
 
 # Warp's names for the operands, where they are not the table's.
 _KEYWORDS = {"pow": ("x", "y"), "atan2": ("y", "x"), "clamp": ("x", "low", "high")}
@@ -43,7 +43,7 @@ class Primitive(Callable):
                 return result.value if is_plain and isinstance(result, n.Const) else result
             if name in operators.ARITHMETIC:
                 return operators.arithmetic(cx, name, *values)
-        helper = cx.program.prelude_helper(name)
+        helper = cx.program.prelude.helper(name)
         if helper and helper.takes(args):
             return helper.call(cx, args)
         if values is None:
@@ -81,16 +81,6 @@ def type_of(cx: Context, value: Value) -> Value:
     if not hasattr(value, "type"):
         raise Refusal(f"{describe(value)} has no type in a kernel")
     return value.type
-
-
-def cast(cx: Context, a: Value, dtype: Value) -> Value:
-    value = literals.expr_of(a)
-    source = value.type
-    if not isinstance(source, Scalar) or not isinstance(dtype, Scalar) or BOOL in (source, dtype):
-        raise Refusal(f"`cast` takes a number and a number's type, not {describe((a, dtype))}")
-    if source.size != dtype.size:
-        raise Refusal(f"`cast` keeps the bits, but {source} and {dtype} differ in size", f"wp.{dtype}(...) converts")
-    return value if source is dtype else exact.fold(n.Op("bitcast", (value,), dtype))
 
 
 def range_of(cx: Context, *bounds: Value) -> Value:

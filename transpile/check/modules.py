@@ -42,7 +42,7 @@ class Module(Scope):
 
     @cached_property
     def path(self) -> Path:
-        return Path(self.file.path).absolute()
+        return Path(self.file.path).resolve()
 
     def member(self, name: str) -> Value:
         """A package's submodule is found even where its own `from . import name` is what asks."""

@@ -70,7 +70,7 @@ def arithmetic(cx: Context, name: str, *operands: Value) -> Value:
 
 
 def _from_prelude(cx: Context, name: str, values: list[Value]) -> Value:
-    helper, args = cx.program.prelude_helper(name), Arguments(values)
+    helper, args = cx.program.prelude.helper(name), Arguments(values)
     return helper.call(cx, args) if helper and helper.takes(args) else None
 
 

@@ -15,7 +15,6 @@ from transpile.check import classes, host, out_of_scope, values
 from transpile.check.builtins import Builtins
 from transpile.check.expressions import Evaluator
 from transpile.check.factories import HostFunction
-from transpile.check.helpers import Helper
 from transpile.check.limits import MAX_DEFINITION_DEPTH, MAX_STEPS
 from transpile.check.modules import Importer, Module, package_root
 from transpile.check.prelude import Prelude
@@ -42,7 +41,7 @@ class Program:
         self.calls: list[object] = []
         self.warp = Builtins(self, "wp", "warp")
         self.prelude: Prelude = Prelude(self) if source.builtin else library_program().prelude
-        path = Path(source.path).absolute()
+        path = Path(source.path).resolve()
         folder, dotted = package_root(path)
         self.importer = Importer(self, dict.fromkeys([*include, folder, path.parent]))
         self.root = self.importer.modules[path] = Module(self, source, dotted, is_root=True)
@@ -75,9 +74,6 @@ class Program:
         self.steps += steps
         if self.steps > self._budget:
             raise past_limit("this kernel takes too many steps to expand", MAX_STEPS, "unroll or compute less in it")
-
-    def prelude_helper(self, name: str) -> Helper | None:
-        return self.prelude.helper(name)
 
     def builtin(self, name: str, on_host: bool) -> Value:
         """A name that nothing defines. As in Warp, a kernel can use a builtin function without its module."""
