@@ -43,6 +43,7 @@ CALLS = {
     """,
     "int": """
         wp.sign(i) | wp.step(i) | wp.nonzero(i) | int(wp.sign(wp.uint32(i))) | wp.dot(vi, vi) | wp.max(vi)
+        int(wp.unot(i))
         wp.bit_count(i) | wp.bit_count(wp.int8(i)) | wp.bit_count(wp.int16(i)) | wp.bit_count(wp.int64(i) * wp.int64(j))
         int(wp.argmin(u)) | int(wp.argmax(u)) | int(wp.argmin(odd)) | int(wp.argmax(odd))
         int(wp.isnan(odd)) + 2 * int(wp.isinf(odd)) + 4 * int(wp.isfinite(odd))

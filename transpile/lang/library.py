@@ -64,17 +64,17 @@ __all__ = [  # noqa: RUF022
     "transform_set_rotation", "transform_set_translation", "transform_to_matrix", "transform_twist",
     "transform_vector", "transform_wrench", "transformd", "transformf",
     "transformh", "transpose", "trunc", "uint16",
-    "uint32", "uint64", "uint8", "value",
-    "vec2", "vec2b", "vec2d", "vec2f",
-    "vec2h", "vec2i", "vec2l", "vec2s",
-    "vec2ub", "vec2ui", "vec2ul", "vec2us",
-    "vec3", "vec3b", "vec3d", "vec3f",
-    "vec3h", "vec3i", "vec3l", "vec3s",
-    "vec3ub", "vec3ui", "vec3ul", "vec3us",
-    "vec4", "vec4b", "vec4d", "vec4f",
-    "vec4h", "vec4i", "vec4l", "vec4s",
-    "vec4ub", "vec4ui", "vec4ul", "vec4us",
-    "velocity_at_point",
+    "uint32", "uint64", "uint8", "unot",
+    "value", "vec2", "vec2b", "vec2d",
+    "vec2f", "vec2h", "vec2i", "vec2l",
+    "vec2s", "vec2ub", "vec2ui", "vec2ul",
+    "vec2us", "vec3", "vec3b", "vec3d",
+    "vec3f", "vec3h", "vec3i", "vec3l",
+    "vec3s", "vec3ub", "vec3ui", "vec3ul",
+    "vec3us", "vec4", "vec4b", "vec4d",
+    "vec4f", "vec4h", "vec4i", "vec4l",
+    "vec4s", "vec4ub", "vec4ui", "vec4ul",
+    "vec4us", "velocity_at_point",
 ]  # fmt: skip
 
 E = python.float("2.718281828459045")
@@ -1706,6 +1706,11 @@ def transpose(a: Matrix) -> Matrix:
 @builtin
 def trunc(x: Float) -> Float:
     """Rounded toward zero."""
+
+
+@builtin
+def unot(a: Any) -> python.bool:
+    """`not a`."""
 
 
 @builtin

@@ -69,6 +69,12 @@ def copy(a: Any):
 
 
 @tp.func
+def unot(a: Any):
+    """`not a`."""
+    return not a
+
+
+@tp.func
 def div_approx(a: Any, b: Any):
     """`a / b`, as accurate as any other division."""
     return a / b
