@@ -30,7 +30,7 @@ def update(op: AtomicOp, type: Scalar, address: Address, args: list[Value], lane
         return None
 
     def serve_perturbed(perturbation: Perturbation, column: Data, elements: Data, operand: Data) -> Data | None:
-        if loose := perturbation.is_loose():
+        if loose := perturbation.flushes_atomic(type):
             column[elements], operand = (perturbation.loosened(data, type) for data in (column[elements], operand))
         seen = serve(column, elements, [perturbation.addend(operand, column[elements], type)])
         if loose:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transpile.interp.values import Data, bits
-from transpile.ir.types import FLOAT64, Scalar
+from transpile.ir.types import FLOAT32, FLOAT64, Scalar
 from transpile.ops import PRIMITIVES, numeric
 from transpile.ops.floats import FORMATS
 
@@ -25,7 +25,7 @@ class Perturbation:
 
     target: str
     rng: np.random.Generator
-    # Scales every error.
+    # Scales every error. Above 1, it also brings in what targets seldom do.
     gain: float = 1
     # 1 or -1 makes all approximate functions err to one side, as a real implementation can.
     bias: int = 0
@@ -40,8 +40,9 @@ class Perturbation:
         compute = numeric.implementation(name, type, result_type)
         if name == "convert":
             return compute(*args)
-        # These are made of integer operations, which flush nothing, unless the build opts out of their rules.
-        loose = self.is_loose() and not (name in _SIGNED_ZEROS and self.liberty == 1)
+        # Those are made of integer operations, so a device that flushes wherever it can still spares them.
+        spared = name in _SIGNED_ZEROS and self.liberty == 1
+        loose = self.liberty > 0 and self.rng.random() < self.liberty and not spared
         if loose:
             args = [_flushed(arg, type) for arg in args]
         result = compute(*args)
@@ -51,9 +52,9 @@ class Perturbation:
             result = self._rounded(name, type, args, result, loose)
         return self.loosened(result, type) if loose and name not in _SIGNED_ZEROS else result
 
-    def is_loose(self) -> bool:
-        """Decides whether the next operation takes WGSL's liberties."""
-        return self.liberty > 0 and self.rng.random() < self.liberty
+    def flushes_atomic(self, type: Scalar) -> bool:
+        """Decides whether the next atomic sum flushes subnormals. In float32, NVIDIA's and AMD's do so too."""
+        return self.rng.random() < (self.liberty if self.target == "wgsl" else 0.5 * (type is FLOAT32))
 
     def loosened(self, data: Data, type: Scalar) -> Data:
         """With subnormals flushed, and zeros of either sign."""
@@ -76,14 +77,31 @@ class Perturbation:
             inexact = _is_long(result, type) if type is FLOAT64 else _FUSABLE[name](*operands) != values
             size = _ulp(values, type) * inexact
             if loose and name != "mul":
-                # Summed in another order, even an exact difference carries the rounding error of its operands.
-                lengthy = (_is_long(args[0], type) | _is_long(args[1], type)) & (operands[0] != 0) & (operands[1] != 0)
-                size = np.maximum(size, _ulp(np.maximum(abs(operands[0]), abs(operands[1])), type) * lengthy)
-            return self._moved(result, values, _NEIGHBOUR * size * self._noise(values), type)
-        bound = numeric.error_bound(name, self.target, type, operands, values)
-        # An error that is relative to the result leaves a zero alone.
-        bound = np.where((values == 0) & (bound < FORMATS[type].smallest_normal), 0, bound)
-        return self._moved(result, values, bound * (self.bias or self._noise(values)), type)
+                size = np.maximum(size, self._reordering_error(type, args, operands, values))
+            error = _NEIGHBOUR * size * self._noise(values)
+        else:
+            bound = numeric.error_bound(name, self.target, type, operands, values)
+            # An error that is relative to the result leaves a zero alone.
+            bound = np.where((values == 0) & (bound < FORMATS[type].smallest_normal), 0, bound)
+            error = bound * (self.bias or self._noise(values))
+        result = self._moved(result, values, error, type)
+        if self.gain == 1 or np.isfinite(values).all():
+            return result
+        if loose:
+            # WGSL may assume that arithmetic meets no NaN or infinity, so that any result is right.
+            instead = self.rng.choice([0, 1, -1, np.nan, np.inf, -np.inf], values.shape)
+            return np.where(np.isfinite(values), result, numeric.convert(instead, FLOAT64, type))
+        # A product that is fused into a sum does not overflow by itself.
+        spared = np.isinf(values) & np.isfinite(operands[0]) & np.isfinite(operands[-1]) & (self._noise(values) > 0)
+        largest = numeric.convert(np.copysign(FORMATS[type].largest, values), FLOAT64, type)
+        return np.where(spared, largest, result) if name == "mul" else result
+
+    def _reordering_error(self, type: Scalar, args: Sequence[Data], operands: Sequence[Data], values: Data) -> Data:
+        """Summed in another order, even an exact difference carries the rounding error of its operands."""
+        larger = np.maximum(abs(operands[0]), abs(operands[1]))
+        matters = _is_long(args[0], type) | _is_long(args[1], type) | ((4 * abs(values) < larger) & (self.gain > 1))
+        error: Data = _ulp(larger, type) * (matters & (operands[0] != 0) & (operands[1] != 0))
+        return error
 
     def _noise(self, like: Data) -> Data:
         return self.rng.uniform(-1, 1, like.shape)

@@ -103,9 +103,8 @@ def _typical(sizes: Data) -> float:
 class Reach:
     """How far the perturbed runs so far have moved each scalar of one part."""
 
-    def __init__(self, part: Part, expected: Launch, flushes: bool = False) -> None:
+    def __init__(self, part: Part, expected: Launch) -> None:
         self.part = part
-        self._flushes = flushes
         self.want = part.read(expected)
         self.moved = np.zeros(self.want.shape, bool)
         self.distance = np.zeros(self.want.shape)
@@ -128,7 +127,8 @@ class Reach:
         if not type.is_float:
             return np.where(moved, distance, -1)
         ulp = numeric.spacing(np.nan_to_num(numeric.decode(self.want, type)), type)
-        least = np.maximum(ulp, FORMATS[type].smallest_normal if self._flushes and type.bits > 16 else 0)
+        # Which subnormals are flushed depends on the order of the operations.
+        least = np.maximum(ulp, FORMATS[type].smallest_normal if type.bits > 16 else 0)
         return np.where(moved | slack, distance + ULPS * least, -1)
 
 
@@ -142,10 +142,9 @@ class Envelope:
         # Whether rounding or order alone can fail an `expect_*`.
         self.can_fail_expectation = False
         written = [part for part in parts(kernel) if case.outcome.written(part.name) is not None]
-        self._reaches = {part: Reach(part, case.expected, target == "wgsl") for part in written}
+        self._reaches = {part: Reach(part, case.expected) for part in written}
         self._unordered = {
-            part: Reach(replace(part, unordered=True), case.expected, target == "wgsl")
-            for part in (written if shows_order else ())
+            part: Reach(replace(part, unordered=True), case.expected) for part in (written if shows_order else ())
         }
 
     def reach(self, part: Part) -> Reach:
