@@ -1,12 +1,34 @@
-// Opens a page in headless Chromium, on its software adapter: node browser.mjs CHROMIUM URL [FRAMES SCREENSHOT]
-// It prints what the page's promise `outcome` gives. With FRAMES, the page is the web sample: it plays with it for
-// that many frames, and saves a picture.
+// Opens a page in headless Chromium, on its software adapter: node browser.mjs CHROMIUM URL [FRAMES [SCREENSHOT]]
+// It prints what the page's promise `outcome` gives. With FRAMES, the page is the web sample, and it plays with that.
+// docs/web-sample.png is the picture after 260 frames.
 
 import { chromium } from "playwright-core";
 
 const [executablePath, url, frames, screenshot] = process.argv.slice(2);
 const args = ["--enable-unsafe-webgpu", "--enable-features=Vulkan", "--use-vulkan=swiftshader"];
 args.push("--use-webgpu-adapter=swiftshader", "--use-angle=swiftshader");
+
+async function play(page) {
+  const canvas = page.locator("canvas");
+  async function wait(more) {
+    const until = Number((await canvas.getAttribute("data-frames")) ?? 0) + more;
+    const isDone = (until) =>
+      document.querySelector("canvas").dataset.frames >= until || !document.querySelector("#problem").hidden;
+    await page.waitForFunction(isDone, until);
+  }
+  const position = { x: 640, y: 110 };
+  const { x, y } = await canvas.boundingBox();
+  const look = () => page.screenshot({ clip: { x: x + position.x - 20, y: y + position.y - 20, width: 40, height: 40 } });
+
+  await wait(Math.ceil(frames * 0.9));
+  const before = await look();
+  await canvas.click({ position });
+  await wait(Math.ceil(frames * 0.1) + 1);
+  const clickMadeWaves = !before.equals(await look());
+  if (screenshot) await page.screenshot({ path: screenshot });
+  return { clickMadeWaves, shown: await page.locator("#problem").textContent() };
+}
+
 const browser = await chromium.launch({ executablePath, args });
 try {
   const page = await browser.newPage({ viewport: { width: 816, height: 540 } });
@@ -14,19 +36,8 @@ try {
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
   await page.goto(url);
-  if (frames) {
-    const until = (count) =>
-      page.waitForFunction(
-        (count) => document.querySelector("canvas").dataset.frames >= count || !document.querySelector("#problem").hidden,
-        count,
-      );
-    await until(Math.ceil(frames * 0.9));
-    await page.locator("canvas").click({ position: { x: 640, y: 110 } });
-    await until(Number(frames) + 2);
-    await page.screenshot({ path: screenshot });
-    problems.push(...(await page.locator("#problem:not([hidden])").allTextContents()));
-  }
-  console.log(JSON.stringify({ problems, outcome: await page.evaluate(() => globalThis.outcome) }));
+  const outcome = frames ? await play(page) : await page.evaluate(() => globalThis.outcome);
+  console.log(JSON.stringify({ problems, outcome }));
 } finally {
   await browser.close();
 }

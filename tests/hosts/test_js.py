@@ -24,6 +24,7 @@ from transpile.toolchains import vulkan
 
 HERE = Path(__file__).parent
 MODULES = ROOT / "node_modules"
+DAWN = json.dumps((MODULES / "webgpu/index.js").as_uri())
 ARRAYS = ", ".join(f"a{n}: wp.array[{'wp.uint8' if n % 2 else 'float'}]" for n in range(1, 20))
 KERNELS = f'''
 @wp.struct
@@ -126,7 +127,7 @@ def site(tmp_path_factory):
     (folder / "inputs.js").write_text(f"export const inputs = {json.dumps(INPUTS)};")
     (folder / "package.json").write_text('{"type": "module"}')
     (folder / "index.html").write_text(PAGE)
-    (folder / "run.js").write_text(RUN_IN_NODE.replace('"webgpu"', json.dumps((MODULES / "webgpu/index.js").as_uri())))
+    (folder / "run.js").write_text(RUN_IN_NODE.replace('"webgpu"', DAWN))
     return folder
 
 
@@ -141,7 +142,7 @@ def in_chromium(url, *args):
     need(chromium and not tint.missing(), "Chromium is not on PATH" if not chromium else tint.missing())
     result = json.loads(node(HERE / "browser.mjs", chromium, url, *args))
     assert result["problems"] == []
-    return result.get("outcome")
+    return result["outcome"]
 
 
 @contextlib.contextmanager
@@ -270,13 +271,22 @@ def test_typescript_declarations(site):
     node(MODULES / "typescript/bin/tsc", "-p", site)
 
 
+def test_the_example_in_the_docs(site, cli, tmp_path):
+    need_backend("wgsl")
+    assert cli("emit", SAMPLES / "saxpy.py", "-t", "wgsl", "--host", "js", "-o", ".").returncode == 0
+    example, under_node = re.findall(r"```js\n(.*?)```", (ROOT / "docs/browser.md").read_text("utf-8"), re.DOTALL)
+    script = example.replace("const device = await requestDevice();", under_node.replace('"webgpu"', DAWN))
+    (tmp_path / "main.js").write_text(script + "process.exit(0);")
+    shutil.copy(site / "package.json", tmp_path)
+    assert "[ 12, 24, 36 ]" in node(tmp_path / "main.js", env=vulkan.environment())
+
+
 def test_the_web_sample(tmp_path):
     command = [sys.executable, SAMPLES / "web/serve.py", "0"]
     environment = os.environ | dict.fromkeys(("TMPDIR", "TEMP"), str(tmp_path))
     with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8", env=environment) as server:
         try:
-            in_chromium(re.search(r"http://\S+", server.stdout.readline())[0], 1, tmp_path / "page.png")
+            outcome = in_chromium(re.search(r"http://\S+", server.stdout.readline())[0], 2)
         finally:
             server.terminate()
-    # A page whose canvas stayed one colour compresses to less than half of this.
-    assert (tmp_path / "page.png").stat().st_size > 30_000
+    assert outcome == {"clickMadeWaves": True, "shown": ""}

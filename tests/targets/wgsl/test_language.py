@@ -218,7 +218,7 @@ def test_deep_blocks_around_a_deep_expression(load, agree, emit):
     for _ in range(29):
         value = f"wp.abs({value})"
     nest = "".join(f"{' ' * level} if x[0] > wp.int8(-{level}):\n" for level in range(depth))
-    source = f"@wp.kernel\ndef k(x: wp.array[wp.int8], r: wp.array[int]):\n n = r[0]\n"
+    source = "@wp.kernel\ndef k(x: wp.array[wp.int8], r: wp.array[int]):\n n = r[0]\n"
     source += f" local = wp.zeros(2, dtype=wp.int8)\n local[1] = x[0]\n{nest}"
     source += chain(70, " " * (depth + 1)).replace("r = ", "r[0] = ") + f"{' ' * depth} x[1] = {value}\n"
     kernel = load(source)["k"]

@@ -56,8 +56,8 @@ class _Printer:
         self._buffers = {buffer.var: buffer for entry in entries for buffer in entry.buffers}
         self._natives: dict[str, None] = {}
         self._needs: dict[str, None] = {}
-        # Shared and local arrays join these as they are found, since legalising a type replaces its variable.
         self._uses: dict[n.Routine, dict[Outer, None]] = {}
+        # Shared and local arrays join these as they are found, since legalising a type replaces its variable.
         self._globals = {var: None for var, buffer in self._buffers.items() if buffer.binding is not None}
         for routine in routines(*(entry.kernel for entry in entries)):
             self._survey(routine)
@@ -139,9 +139,8 @@ class _Printer:
         builtins = [pair for pair in threads.BUILTINS.items() if pair[0] in used]
         size = threads.overrides(kernel) or threads.workgroup(kernel)
         header = templating.macros("wgsl/statements.j2").entry_point(name, size, builtins)
-        self._define(
-            entry.summary, header.splitlines(), self._routine_printer(kernel, entry).block(kernel.body), kernel.span
-        )
+        body = self._routine_printer(kernel, entry).block(kernel.body)
+        self._define(entry.summary, header.splitlines(), body, kernel.span)
 
     def _define(self, doc: str, header: list[str], body: list[Line], span: Span) -> None:
         top = ["", *map(comment, doc.strip().splitlines()), *header]

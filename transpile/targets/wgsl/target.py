@@ -57,12 +57,13 @@ def _source(kernel: n.Kernel, file: str, options: Options) -> Source:
             uniforms.add_pool(buffer.arrays)
     name = options.prefix + kernel.name
     entries = [_lower(plan, uniforms, options, name, _summary(kernel))]
-    if wide := options.wide and make_wide(simple, plan.buffers):
+    wide = make_wide(simple, plan.buffers) if options.wide else None
+    if wide:
         summary = f"The same, but faster: one invocation for each {wide.streams.elements} elements, rounded up."
         widened = _Plan(specialize_arrays(wide.kernel), wide.buffers, [])
         entries.append(_lower(widened, uniforms, options, f"{name}_wide", summary, is_wide=True))
     shader = print_shader(entries, uniforms)
-    entry = describe(shader, entries[0], uniforms, plan.checks, wide or None)
+    entry = describe(shader, entries[0], uniforms, plan.checks, wide)
     return Source(file, shader.text, {kernel.name: entry}, shader.origins)
 
 
@@ -94,8 +95,9 @@ def _lower(
     # A wide kernel checks its own bounds.
     kernel = place_threads(read_parameters(kernel, uniforms), uniforms, guard=not is_wide)
     kernel = hoist_uniforms(kernel)
-    # Only here are the types still the user's, which tells whether an operator means the same.
-    kernel = hide_divisors(use_vector_operators(kernel), uniforms.dim[0])
+    # This needs the user's own types, to tell whether an operator means the same.
+    kernel = use_vector_operators(kernel)
+    kernel = hide_divisors(kernel, uniforms.dim[0])
     # All of the above add arithmetic on any type. What follows must also cover the helpers that this adds.
     kernel = legalize(kernel, "wgsl", fast_math=options.fast_math, emulate_half=options.emulate_half)
     kernel = settle_statements(outline_expressions(kernel))
