@@ -63,6 +63,8 @@ def test_constant(load, host, expected):
     ("host", "expression"),
     [
         ("import os|N = int(os.environ['N'])", "N"),
+        ("import numpy as np|N = np.int32(7) / 2", "N"),
+        ("import os|class N(os.PathLike):|    pass", "N"),
         ("N = (lambda: 3)()", "N"),
         ("import os|N = 1|if os.name == 'nt':|    N = 2", "N"),
         ("N = 0|for i in range(3):|    N += i", "N"),

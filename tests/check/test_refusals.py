@@ -75,6 +75,8 @@ CASES = [
     ("a = wp.vec3(1.0, 2.0)", "wp.vec3(1.0, 2.0)", "has 3 components, but is given 2"),
     ("a = wp.zeros(n, float)", "wp.zeros(n, float)", "must be known"),
     ("a = wp.cast(n, wp.int8)", "wp.cast(n, wp.int8)", "differ in size"),
+    ("a = x is None", "x is None", "`if a:` is false for None"),
+    ("a = sorted(x)", "sorted", "Python's `sorted` is not available"),
     ("if UP:|    pass", "UP", "neither true nor false"),
     ("for v in x:|    pass", "x", "a loop is over a range"),
     ("for j in range(n):|    x, y = y, x", "for j in range(n):", "depending on the path"),
@@ -153,6 +155,7 @@ def test_error_in_a_helper_shows_the_call(load):
     ("source", "text"),
     [
         ("@wp.kernel\ndef k(a):\n    pass", "`a` has no type"),
+        ("@wp.struct\nclass A: pass\n@wp.struct\nclass B(A): pass\n@wp.kernel\ndef k(b: B): pass", "cannot inherit"),
         ("@wp.kernel\ndef k(a: 3):\n    pass", "a type is needed here"),
         ("@wp.kernel\ndef k(a: int, a: int):\n    pass", "two parameters"),
         ("@wp.kernel\ndef k(*a: int):\n    pass", "fixed list of parameters"),

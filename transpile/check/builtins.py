@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -49,7 +49,7 @@ _PATTERNS = {
     **dict.fromkeys(("array", "Array"), ArrayOf(ANY, None)),
     **{f"array{ndim}d": ArrayOf(ANY, ndim) for ndim in (1, 2, 3, 4)},
 }
-_FUNCTIONS = {
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{"vector": constructors.vector, "matrix": constructors.matrix, "identity": constructors.identity},
     **{"matrix_from_rows": constructors.matrix_from_rows, "matrix_from_cols": constructors.matrix_from_cols},
     "quaternion": partial(constructors.fixed, "quaternion", (4,)),
@@ -91,7 +91,7 @@ _NAMES: dict[str, Value] = {
     **_PATTERNS,
     **{name: intrinsics.Primitive(name) for name in (*PRIMITIVES, *operators.ARITHMETIC) if name not in _UNNAMED},
     **{"lshift": intrinsics.Primitive("shl"), "rshift": intrinsics.Primitive("shr")},
-    **{name: Intrinsic(name, function) for name, function in _FUNCTIONS.items()},  # type: ignore[arg-type]
+    **{name: Intrinsic(name, function) for name, function in _FUNCTIONS.items()},
     **{"tid": threads.Tid(), "static": intrinsics.Static(), "adjoint": gradients.Adjoint()},
 }
 # Warp's submodules whose public names are the same as its own.

@@ -10,10 +10,10 @@ from transpile.check.context import Context
 from transpile.check.expressions import Evaluator
 from transpile.check.host import Enumeration
 from transpile.check.limits import MAX_COMPONENTS, MAX_STRUCT_DEPTH
-from transpile.check.refusals import Refusal, past_limit
+from transpile.check.refusals import Refusal, host_value, past_limit
 from transpile.check.scopes import Scope, Site
 from transpile.check.values import ABSENT, Arguments, Callable, Member, Pattern, Value
-from transpile.errors import CompileError
+from transpile.errors import CompileError, Diagnostic
 from transpile.ir.types import Matrix, Struct, Type, Vector
 
 
@@ -29,14 +29,15 @@ class ClassScope(Scope, Callable):
 
     @cached_property
     def bases(self) -> list[Value]:
-        """Those that can be worked out: a test case's, say, does not matter."""
-        found = []
+        """One that cannot be worked out is its `Diagnostic`. That often does not matter, as for a test case."""
+        cx = Evaluator(self._site)
+        found: list[Value] = []
         try:
             node = self._site.header()
             for base in node.bases if isinstance(node, ast.ClassDef) else ():
-                found.append(Evaluator(self._site).result(base))
-        except CompileError:
-            pass
+                found.append(cx.result(base))
+        except CompileError as error:
+            found.append(error.diagnostic)
         return found
 
     @cached_property
@@ -80,8 +81,16 @@ class ClassScope(Scope, Callable):
 def define(site: Site) -> Value:
     scope = ClassScope(site)
     if site.role == "struct":
+        if any(isinstance(base, Struct) for base in scope.bases):
+            raise Refusal("a struct cannot inherit from another", "make the other one a field").at(site.span)
         return _struct(site, scope)
-    return next((base for base in scope.bases if isinstance(base, Vector | Matrix)), scope)
+    for base in scope.bases:
+        if isinstance(base, Vector | Matrix):
+            return base
+        if isinstance(base, Diagnostic) and not scope.bindings.by_name:
+            # It is nothing but a name for its base.
+            raise host_value(scope.name, "is known only when the file is run").noting(base.span, base.message)
+    return scope
 
 
 def _struct(site: Site, scope: ClassScope) -> Struct:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Callable as Handler
 from typing import Any
 
@@ -87,6 +88,8 @@ def _undefined(cx: Context, node: ast.Name) -> Exception:
     name = node.id
     if name in cx.frame.assignments:
         return _too_early(cx, node)
+    if hasattr(builtins, name):
+        return Refusal(f"Python's `{name}` is not available here", reason="unknown names")
     known = [*cx.variables.plain, *cx.variables.aliases, *cx.site.names()]
     help = did_you_mean(name, known) or f"define or import it, or give it with -D {name}=VALUE"
     return Refusal(f"`{name}` is not defined", help, "unknown names")

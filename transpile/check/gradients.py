@@ -101,8 +101,10 @@ def _check(site: Site, forward: Mapping[str, Value], instance: Instance) -> n.Fu
     result = n.Construct(tuple(fields.values()), type) if type else None
     for stmt, _ in cx.frame.returns:
         stmt.value = result
-    starts = [(var, build.zero(var.type)) for var in adjoints.values() if not isinstance(var.type, Array)]
-    starts += zip(leaves_of(tuple(params.values())[len(forward) :]), leaves_of(tuple(seeds)), strict=True)  # type: ignore[arg-type]
+    starts: list[tuple[n.Expr, n.Expr]] = [
+        *[(var, build.zero(var.type)) for var in adjoints.values() if not isinstance(var.type, Array)],
+        *zip(leaves_of(tuple(params.values())[len(forward) :]), leaves_of(tuple(seeds)), strict=True),
+    ]
     body = (*[n.Assign(var, value, site.span) for var, value in starts], *cx.code, n.Return(result, site.span))
     return n.Function(node.name, (*variables, *seed, *arrays), type, body, site.span, bodies.docstring(node))
 

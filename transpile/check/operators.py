@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from transpile.check import elementwise, literals, python, scalars
 from transpile.check.context import Context
 from transpile.check.refusals import Refusal
-from transpile.check.values import TYPES, Arguments, Record, Value, describe, identity, is_number, leaves_of
+from transpile.check.values import TYPES, Arguments, Record, Value, array_type, describe, identity, is_number, leaves_of
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import FLOAT32, FLOAT64, INT32, Matrix, Scalar, Vector
@@ -58,15 +58,25 @@ def arithmetic(cx: Context, name: str, *operands: Value) -> Value:
     if not any(isinstance(value, n.Expr | Record) for value in values):
         if cx.host or all(isinstance(value, tuple) for value in values):
             return python.operate(name, *values)
-        if all(map(is_number, values)) and (result := _on_literals(name, *values)) is not None:  # type: ignore[arg-type]
+        numbers = [value for value in values if isinstance(value, int | float) and is_number(value)]
+        if len(numbers) == len(values) and (result := _on_literals(name, *numbers)) is not None:
             return result
     if all(map(scalars.is_scalar, values)):
         found: Value = scalars.primitive(name, values)
+        if cx.host and name in ("div", "mod"):
+            _check_host_division(name, values)
     else:
         found = elementwise.apply(name, values) or _from_prelude(cx, name, values)
     if found is None:
         raise _mismatch(_VERBS[name], values)
     return found
+
+
+def _check_host_division(name: str, values: list[Value]) -> None:
+    """`np.int32` and `wp.int32` are one type here, but on the host they divide differently."""
+    a, b = (value.value if isinstance(value, n.Const) else value for value in values)
+    if isinstance(a, int) and isinstance(b, int) and (name == "div" or a < 0 or b < 0):
+        raise Refusal("host code divides these typed integers in more than one way", "use //, or convert with int(...)")
 
 
 def _from_prelude(cx: Context, name: str, values: list[Value]) -> Value:
@@ -111,6 +121,8 @@ def _mismatch(verb: str, values: list[Value]) -> Refusal:
 
 def compare(cx: Context, operator: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(operator, ast.Is | ast.IsNot):
+        if array_type(left) or array_type(right):
+            raise Refusal("an array is never None in a kernel", "`if a:` is false for None, and for an empty array")
         if left is not None and right is not None and leaves_of((left, right)):
             raise Refusal("`is` compares only with None, types and functions", "use ==")
         return (identity(left) == identity(right)) is isinstance(operator, ast.Is)

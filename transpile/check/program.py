@@ -47,6 +47,7 @@ class Program:
         self.root = self.importer.modules[path] = Module(self, source, dotted, is_root=True)
         self._defined: dict[str, Value] = {}
 
+    # Classes and host functions are scopes, and scopes evaluate definitions: these two keep the imports one-way.
     define_class = staticmethod(classes.define)
     define_function = HostFunction
 
