@@ -69,6 +69,10 @@ def classes(x: tp.array[float], out: tp.array[int]):
     out[3] = int(tp.isfinite(x[2]))
 
 @tp.kernel
+def half_only_in_passing(x: tp.float16, out: tp.array[bool]):
+    out[0] = x < -x
+
+@tp.kernel
 def through_half(x: tp.array[float], out: tp.array[float]):
     i = tp.tid()
     out[i] = float(tp.float16(x[i]))
@@ -132,6 +136,13 @@ def test_nan_is_unequal_to_itself(batch, backend):
     out = np.zeros(7, bool)
     batch.launch("nan_tests", 1, np.float32([np.nan]), out, backend=backend)
     assert out.tolist() == [True] * 7
+
+
+def test_a_half_whose_type_is_never_spelled(batch, backend):
+    """WGSL needs `enable f16` all the same."""
+    out = np.zeros(1, bool)
+    batch.launch("half_only_in_passing", 1, -1.0, out, backend=backend)
+    assert out[0]
 
 
 def test_a_class_is_a_bool(batch, backend):
