@@ -33,7 +33,7 @@ def test_no_gradient_is_wrong(load):
             outcome = case.differences()
             assert outcome.status != "fail", f"{case.kernel.name}: {outcome.message}"
             tally[outcome.status] += 1
-    print(f"\nOf {COUNT} programs: {dict(tally)}")
+        print(f"\nOf {tally.total()} programs: {dict(tally)}", end="")
     assert tally["refused"] <= max(1, 0.02 * COUNT) and tally["inconclusive"] <= 0.005 * COUNT
 
 

@@ -67,12 +67,14 @@ class _Forwarder:
         for load in survey.loads.values():
             loads.setdefault(load.element.array, []).append(load)
         for stmt, store in survey.stores.items():
-            if any(_may_see(load, store) for load in loads.get(store.element.array, ())):
+            if any(_may_see(load, store) for load in reversed(loads.get(store.element.array, ()))):
                 self._add_store(stmt, store)
         self._mirrors: dict[n.Var, dict[tuple[Polynomial, ...], _Mirror]] = {}
         updates = [survey.stores[stmt] for stmt in self._slot_of if _is_update(stmt, survey.stores[stmt])]
+        moving = [store for stmt in self._slot_of if (store := survey.stores[stmt]).loops]
         for load in (*survey.loads.values(), *(update._replace(place=update.element) for update in updates)):
-            if load.early and any(ordering_axes(store, load) is None for store in self._stores_seen_by(load)):
+            seen = (store for store in moving if store.element.array is load.element.array and _may_see(load, store))
+            if load.early and any(ordering_axes(store, load) is None for store in seen):
                 self._add_mirror(load)
 
     def _stores_seen_by(self, load: Access) -> Iterator[Access]:

@@ -12,6 +12,7 @@ from transpile.autodiff import is_differentiable
 from transpile.ir.effects import accesses
 from transpile.ir.nodes import Derivation, Kernel
 from transpile.ir.types import Array, Struct, Type
+from transpile.ir.walk import functions
 from transpile.launch import Launch
 from transpile.values import AnyArray, zeros
 from transpile.verify.widen import wide_value, widen
@@ -37,20 +38,25 @@ class _Undecided(Exception):
 
 
 class _Slopes(NamedTuple):
-    """The slope of a random sum of the outputs, found both ways. `size` is the sum of the terms' magnitudes."""
+    """The slope of a random sum of the outputs, found both ways.
+
+    `size` is the sum of the terms' magnitudes. `doubt` is what halving the step changes, and `rounding` what float64
+    could not show.
+    """
 
     adjoint: float
     difference: float
     doubt: float
     size: float
+    rounding: float
 
     @property
     def is_smooth(self) -> bool:
-        return self.doubt <= _ROUGHEST * self.size
+        return self.doubt <= _ROUGHEST * self.size + 16 * self.rounding
 
     @property
     def agree(self) -> bool:
-        return abs(self.adjoint - self.difference) <= _TOLERANCE * self.size + 4 * self.doubt
+        return abs(self.adjoint - self.difference) <= _TOLERANCE * self.size + 4 * (self.doubt + self.rounding)
 
 
 def adjoint_launch(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Generator) -> Launch:
@@ -189,27 +195,42 @@ class _Trial:
             if is_finite.size and not is_finite.any():
                 return None
             far_back, back, middle, ahead, far_ahead = np.where(is_finite, values, 0)
-            seeds = self._rng.normal(size=middle.size) * is_finite
+            # No large output may hide the others.
+            seeds = self._rng.normal(size=middle.size) * is_finite / np.maximum(abs(middle), 1)
             slope = (far_ahead - far_back) / (2 * _STEP)
             # On a smooth curve, both steps give one slope and one curvature.
             bend = (far_ahead - 2 * middle + far_back) - 4 * (ahead - 2 * middle + back)
-            doubt = abs(slope - (ahead - back) / _STEP) + (abs(bend) + 2**-52 * abs(middle) * (slope != 0)) / _STEP
-            gradients = self._backward(point, runs[2], seeds)
+            doubt = abs(slope - (ahead - back) / _STEP) + abs(bend) / _STEP
+            launch = self._seeded(point, runs[2], seeds)
+            interp.run(self._gradient, launch, interp.Settings(checks=False))
+            gradients = {name: self._get(launch, self._adjoints[name]) for name in self._inputs}
             terms = np.concatenate([(gradients[name] * along)[along != 0] for name, along in direction.items()])
             size = abs(seeds * slope).sum() + 1e-6 * np.nansum(abs(terms))
-            return _Slopes(terms.sum(), seeds @ slope, abs(seeds) @ doubt, size)
+            return _Slopes(terms.sum(), seeds @ slope, abs(seeds) @ doubt, size, abs(seeds * middle).sum() * 2**-52 / _STEP)
 
-    def _backward(self, point: _Floats, after: Launch, seeds: AnyArray) -> _Floats:
+    def _seeded(self, point: _Floats, after: Launch, seeds: AnyArray) -> Launch:
         launch = _extended(self._gradient, self._at(point), after)
         for name in self.outputs:
             count = point[name].size
             self._put(launch, self._adjoints[name], seeds[:count])
             seeds = seeds[count:]
-        interp.run(self._gradient, launch, interp.Settings(checks=False))
-        return {name: self._get(launch, self._adjoints[name]) for name in self._inputs}
+        return launch
 
     def _explain(self, point: _Floats, slopes: _Slopes) -> str:
         alone = {name: self._slopes(point, [name]) for name in self._inputs}
         wrong = [f"'{name}'" for name, found in alone.items() if found and found.is_smooth and not found.agree]
         found = f"the adjoint gives a slope of {slopes.adjoint:.9g}, and finite differences {slopes.difference:.9g}"
-        return f"along a random direction {found}" + (f"; they differ for {', '.join(wrong)}" if wrong else "")
+        clauses = [f"along a random direction {found}", *[f"they differ for {', '.join(wrong)}"] * bool(wrong)]
+        if not np.isfinite(slopes.adjoint):
+            clauses += self._infinite_slopes(point)[:1]
+        elif custom := [f"'{function.name}'" for function in functions(self._kernel) if function.gradient]:
+            clauses.append(f"look at the func_grad of {', '.join(dict.fromkeys(custom))}")
+        return "; ".join(clauses)
+
+    def _infinite_slopes(self, point: _Floats) -> list[str]:
+        """Where the adjoint makes a NaN or an infinity, and the forward kernel does not."""
+        watching, after = interp.Settings(checks=False, not_finite="warn"), self._at(point)
+        forward = {warning.span for warning in interp.run(self._kernel, after, watching).warnings}
+        launch = self._seeded(point, after, self._rng.normal(size=sum(point[name].size for name in self.outputs)))
+        warnings = interp.run(self._gradient, launch, watching).warnings
+        return [f"at {found.span} the adjoint's {found.message}" for found in warnings if found.span not in forward]
