@@ -11,7 +11,7 @@ from transpile import templating
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.types import FLOAT16, Array, Struct, Type
+from transpile.ir.types import FLOAT16, Array, Struct, Type, scalars_in
 from transpile.ir.walk import calls, expressions, functions, routines, statements
 from transpile.targets.wgsl import threads
 from transpile.targets.wgsl.routines import Line, Outer, RoutinePrinter
@@ -56,6 +56,7 @@ class _Printer:
         self._buffers = {buffer.var: buffer for entry in entries for buffer in entry.buffers}
         self._natives: dict[str, None] = {}
         self._needs: dict[str, None] = {}
+        self._types: set[Type] = set()
         self._uses: dict[n.Routine, dict[Outer, None]] = {}
         # Shared and local arrays join these as they are found, since legalising a type replaces its variable.
         self._globals = {var: None for var, buffer in self._buffers.items() if buffer.binding is not None}
@@ -73,6 +74,7 @@ class _Printer:
         own = {*routine.params, *(var for var in allocated if build.array_type(var).space == "local")}
         uses = self._uses[routine] = dict.fromkeys(call.function for call in calls(routine.body))
         for expr in (*routine.params, *expressions(routine.body)):
+            self._types.add(expr.type)
             uses |= dict.fromkeys(_structs_in(expr.type))
             if isinstance(expr, n.Native):
                 self._natives[expr.text] = None
@@ -91,7 +93,7 @@ class _Printer:
         for name, entry in zip(names, self._entries, strict=True):
             self._entry_point(name, entry)
         fields = [(field.name, spelling.type(field.type)) for field in uniforms.fields]
-        uses_half = FLOAT16 in spelling.scalars or any("f16" in text for text in self._natives)
+        uses_half = any(FLOAT16 in scalars_in(type) for type in (*self._types, *(var.type for var in self._globals)))
         head = templating.render(
             "wgsl/module.j2",
             uses_half=uses_half,

@@ -12,12 +12,11 @@ from transpile.targets.wgsl.shapes import is_native
 
 
 class Spelling:
-    """Remembers the scalars and structs that it has spelled, so that the shader declares only those."""
+    """Remembers the structs that it has spelled, so that the shader declares only those."""
 
     def __init__(self, in_use: Collection[str]) -> None:
         self.reserved = KEYWORDS | PREDECLARED | set(in_use)
         self.names = Namer(self.reserved)
-        self.scalars: set[Scalar] = set()
         # Each struct's members as (name, type), and the structs that it holds before it.
         self.structs: dict[str, list[tuple[str, str]]] = {}
         self._members: dict[Struct, dict[str, str]] = {}
@@ -31,7 +30,6 @@ class Spelling:
     def type(self, type: Type, atomic: bool = False) -> str:
         match type:
             case Scalar():
-                self.scalars.add(type)
                 return f"atomic<{TYPE_NAMES[type]}>" if atomic else TYPE_NAMES[type]
             case Vector():
                 scalar = self.type(type.scalar)
