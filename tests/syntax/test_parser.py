@@ -116,6 +116,10 @@ def test_deep_nesting_is_refused(body):
     assert f"limit of {MAX_NESTING}" in refusal(body).message
 
 
+def test_a_vast_statement_is_refused():
+    assert "limit of 250,000" in refusal("x = " + "1+" * 2_000_000 + "1").message
+
+
 def test_long_chains_are_not_deep():
     assert isinstance(parse_body("x = " + "a * b + " * 3000 + "c").body[0].value, ast.BinOp)
     assert isinstance(parse_body("if x: pass\n" + "elif x: pass\n" * 3000).body[0], ast.If)

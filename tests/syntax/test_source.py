@@ -6,7 +6,7 @@ import pytest
 
 from transpile import syntax
 from transpile.errors import CompileError
-from transpile.syntax.limits import MAX_FILE_BYTES
+from transpile.syntax.limits import MAX_FILE_BYTES, MAX_FILE_LINES
 
 TEXT = "# größe\n@wp.kernel\ndef größe(x: float):\n    if x:\n        y = 'é'  # why\n"
 
@@ -48,6 +48,7 @@ def test_every_way_of_saving_gives_one_tree(tmp_path, data):
         (b"# coding: klingon\n", 1, "klingon"),
         (b"# coding: hex\n", 1, "hex"),
         (b"#" * (MAX_FILE_BYTES + 1), 1, "8 MiB"),
+        (b"a;a\n" * MAX_FILE_LINES, 1, "250,000 lines"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

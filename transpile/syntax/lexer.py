@@ -50,7 +50,7 @@ class Mistake(Exception):
 
 def too_deep(start: Position, end: Position) -> Mistake:
     message = f"this is nested deeper than the limit of {MAX_NESTING} levels"
-    return Mistake(start, end, message, "move a part of it into a variable or a helper function", "nesting limit")
+    return Mistake(start, end, message, "move a part of it into a variable or a helper function", "limits")
 
 
 def identifier(name: str) -> str:

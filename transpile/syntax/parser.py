@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import sys
+from itertools import islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from transpile.errors import Span
 from transpile.paths import cache_folder, data_folder
 from transpile.syntax.builder import Builder
 from transpile.syntax.lexer import Lexer, Mistake, Token
+from transpile.syntax.limits import MAX_TOKENS
 from transpile.syntax.messages import explain
 
 if TYPE_CHECKING:
@@ -47,7 +49,12 @@ def _parse(text: str, line: int, column: int, start: str) -> Any:
     lark, lexer = _load()
     # Our tokens have all that the parser reads, at a third of the cost of Lark's.
     state: Any = lark.parse_interactive(start=start).parser_state
-    tokens = list(lexer.tokens(text, line, column))
+    tokens = list(islice(lexer.tokens(text, line, column), MAX_TOKENS + 1))
+    if len(tokens) > MAX_TOKENS:
+        message = f"this statement is over the limit of {MAX_TOKENS:,} words and symbols"
+        raise Mistake(
+            tokens[0].start, tokens[0].end, message, "split it into helpers, or pass data as arrays", "limits"
+        )
     end = tokens[-1].end if tokens else (line, column)
     feed = state.feed_token
     try:

@@ -9,8 +9,9 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from transpile.errors import CompileError, SourceFile, Span, refuse
-from transpile.syntax.limits import MAX_FILE_BYTES
+from transpile.syntax.limits import MAX_FILE_BYTES, MAX_FILE_LINES
 
+_SPLIT = "split it into modules"
 _SAVE_AS_UTF8 = "save the file as UTF-8"
 
 
@@ -20,7 +21,7 @@ def read(path: str | os.PathLike[str], builtin: bool = False) -> SourceFile:
     with Path(path).open("rb") as file:
         data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
-        raise _unreadable(name, f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB", "split it into modules")
+        raise _unreadable(name, f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB", _SPLIT)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise _unreadable(name, "the file is saved as UTF-16, which Python does not read", _SAVE_AS_UTF8)
     try:
@@ -37,7 +38,10 @@ def from_text(text: str, path: str = "<text>", builtin: bool = False) -> SourceF
     if "\0" in text:
         raise _unreadable(path, "the file holds null bytes: it is binary, or UTF-16", _SAVE_AS_UTF8)
     # Not `splitlines`, which also breaks at form feeds and at Unicode's separators.
-    return SourceFile(path, text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), builtin)
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if len(lines) + text.count(";") > MAX_FILE_LINES:
+        raise _unreadable(path, f"the file is over the limit of {MAX_FILE_LINES:,} lines, counting each ';'", _SPLIT)
+    return SourceFile(path, lines, builtin)
 
 
 def span(source: SourceFile, node: ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias) -> Span:
