@@ -36,6 +36,9 @@ class Binary(NamedTuple):
 class Program(ABC):
     """Kernels that are ready to run."""
 
+    # How many atomic operations the last launch made, if the backend counts them.
+    atomics: int | None = None
+
     @abstractmethod
     def launch(self, kernel: Kernel, launch: Launch) -> None:
         """Runs one of them to its end, changing the launch's arrays in place. Raises `KernelError`.

@@ -279,11 +279,12 @@ class Allocate(Stmt):
     """Brings a fixed-size array into being, before any use of it and in a block that encloses them all.
 
     A local array is zeroed each time that this runs. A shared one starts unwritten, and there is one for each
-    block of threads, however often this runs.
+    block of threads, however often this runs. `zeroed` is false if no element is read before it is stored.
     """
 
     var: Var
     span: Span
+    zeroed: bool = True
 
 
 @dataclass(eq=False, slots=True)

@@ -212,7 +212,7 @@ class Rewriter:
             case n.Print():
                 return n.Print(stmt.format, self.exprs(stmt.args), span)
             case n.Allocate():
-                return n.Allocate(self.var(stmt.var), span)
+                return n.Allocate(self.var(stmt.var), span, stmt.zeroed)
         return stmt
 
 
