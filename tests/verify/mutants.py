@@ -3,6 +3,7 @@
 python tests/verify/mutants.py [COUNT] [SEED]
 """
 
+import difflib
 import functools
 import random
 import re
@@ -86,13 +87,14 @@ def sample_kernels():
 def mutants(kernel, backend):
     """In each line inside a function: of the plain entry point, and of the wide one if there is one."""
     rules = [(kind, old, new) for kind in FAULTS for old, new, *only in FAULTS[kind] if backend in (only or BACKENDS)]
-    seen = Counter()
+    lines = []
     for options in (Options(wide=False), Options()):
         (source,) = runner_for(backend).emit([kernel], options)[0].sources
-        earlier, seen = seen, Counter(source.text.split("\n"))
-        for number, line in enumerate(source.text.split("\n"), 1):
-            earlier[line] -= 1
-            code = line.partition("//")[0].rstrip() if line.startswith(" ") and earlier[line] < 0 else ""
+        earlier, lines = lines, source.text.split("\n")
+        changes = difflib.SequenceMatcher(None, earlier, lines, autojunk=False).get_opcodes()
+        for number in (at + 1 for tag, _, _, start, stop in changes if tag != "equal" for at in range(start, stop)):
+            line = lines[number - 1]
+            code = line.partition("//")[0].rstrip() if line.startswith(" ") else ""
             for kind, old, new in rules:
                 for found in re.finditer(old, code):
                     changed = code[: found.start()] + (new(found) if callable(new) else found.expand(new))

@@ -54,6 +54,11 @@ class Outcome:
     def ran_expectations(self) -> bool:
         return self._machine.expectations > 0
 
+    @property
+    def contended_atomics(self) -> int:
+        """How many atomic updates of the arrays that were passed met another thread's."""
+        return sum(shadow.contended for shadow in {memory.shadow for memory in self._memories.values()} if shadow)
+
     def written(self, name: str) -> Data | None:
         """Which scalars of an array parameter were written, in memory order. None if the kernel cannot write it."""
         shadow = self._memories[name].shadow

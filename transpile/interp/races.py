@@ -86,11 +86,11 @@ class Witnesses:
     def is_untouched(self, cells: Data) -> bool:
         return self._frontier < len(self.latest) and cells[0] >= self._frontier and cells.min() >= self._frontier
 
-    def add(self, cells: Data, records: Data) -> bool:
-        """Returns whether any of the accesses is unordered with another of this kind."""
+    def add(self, cells: Data, records: Data) -> int:
+        """Returns how many of the accesses are unordered with an earlier one of this kind."""
         if cells[0] >= self._frontier and (cells[1:] > cells[:-1]).all():
             self.latest[cells], self._frontier = records, int(cells[-1]) + 1
-            return False
+            return 0
         history, earlier, self._frontier = self._history, self.latest[cells], len(self.latest)
         if np.count_nonzero(earlier):
             self.latest[cells] = np.where(history.unordered(earlier, records), earlier, records)
@@ -99,7 +99,7 @@ class Witnesses:
         kept = self.latest[cells]
         lost = kept != records
         if not np.count_nonzero(lost):
-            return False
+            return 0
         if self._other is None:
             self._other = np.zeros(len(self.latest), np.int64)
         cells, records, home = cells[lost], records[lost], history.blocks(kept[lost])
@@ -109,7 +109,7 @@ class Witnesses:
             free = (other == 0) | (history.blocks(other) == home)
             self._other[cells[free]] = records[free]
         self._other[cells[foreign]] = records[foreign]
-        return True
+        return len(records)
 
     def rivals(self, cells: Data, records: Data) -> Data | None:
         """For each access, a kept one that is unordered with it, or 0. None if there are none at all."""
@@ -140,6 +140,8 @@ class Shadow:
         self._size = size
         self._is_read = is_read
         self._seen: dict[Kind, Witnesses] = {}
+        # The atomic updates that met another thread's, and so have to be atomic.
+        self.contended = 0
 
     def read(self, cells: Data, records: Data) -> Race | None:
         race = self._find(cells, records, "atomically updates")
@@ -159,7 +161,7 @@ class Shadow:
         return race
 
     def update(self, cells: Data, records: Data) -> Race | None:
-        self._witnesses("atomically updates").add(cells, records)
+        self.contended += self._witnesses("atomically updates").add(cells, records)
         return self._find(cells, records, "writes", "reads")
 
     def write(self, cells: Data, records: Data, changed: Data, overwritten: Data) -> Race | None:

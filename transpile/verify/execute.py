@@ -87,7 +87,8 @@ class Executor:
         for case in self.cases[kernel]:
             try:
                 limit = self.seconds + _SLOWDOWN * case.seconds
-                execution.outputs.append(self.runner.launch(kernel, case.launch, limit))
+                output, atomics = self.runner.launch(kernel, case.launch, limit)
+                execution.outputs.append(_lost_atomics(kernel, case, atomics) or output)
             except BackendUnavailable as error:
                 execution.unavailable = str(error)
                 return
@@ -98,6 +99,15 @@ class Executor:
                 execution.outputs.append(_diagnose(kernel, error))
                 if not isinstance(error, KernelError):
                     return
+
+
+def _lost_atomics(kernel: Kernel, case: Case, made: int | None) -> Diagnostic | None:
+    """Where threads run in turn, a plain update gives the right result, so only counting shows that it is plain."""
+    needed = case.outcome.contended_atomics
+    if made is None or made >= needed:
+        return None
+    message = f"the emitted code made {made:,} atomic updates, but {needed:,} meet another thread's, with {case.label}"
+    return Diagnostic(kernel.span, message, reason="lost atomic")
 
 
 def _diagnose(kernel: Kernel, error: Exception) -> Diagnostic:

@@ -60,8 +60,11 @@ class Runner:
         self._pool.call(_load if self.status.device else _compile, self.backend, build, timeout=_BUILD_SECONDS)
         self._loaded = True
 
-    def launch(self, kernel: Kernel, launch: Launch, seconds: float) -> Launch:
-        """The arrays after a launch. Raises `KernelError`, `workers.Crashed` or `TimeoutError`."""
+    def launch(self, kernel: Kernel, launch: Launch, seconds: float) -> tuple[Launch, int | None]:
+        """The arrays after a launch, and its atomics if they were counted.
+
+        Raises `KernelError`, `workers.Crashed` or `TimeoutError`.
+        """
         assert self._build is not None
         if not self._loaded:
             self.load(self._build)
@@ -117,10 +120,10 @@ def _load(name: str, build: Build) -> None:
     _programs.update({kernel.name: (program, kernel) for kernel in build.kernels})
 
 
-def _launch(name: str, launch: Launch) -> Launch:
+def _launch(name: str, launch: Launch) -> tuple[Launch, int | None]:
     program, kernel = _programs[name]
     # Fresh arrays, which are writable and aligned whatever came through the pipe.
     launch = launch.copy()
     if all(launch.dim):
         program.launch(kernel, launch)
-    return launch
+    return launch, program.atomics

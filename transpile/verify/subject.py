@@ -118,7 +118,7 @@ class Subject:
                         continue
                     problem, facts = mismatch
                 assert isinstance(problem, Diagnostic)
-                if excuse := self._excuse(case, target, problem, is_error=facts is None):
+                if excuse := self._excuse(case, target, problem):
                     doubts.append(problem._replace(severity="warning", help=excuse))
                     continue
                 row.mismatch, row.errors = facts, tally.errors
@@ -126,20 +126,17 @@ class Subject:
                 return
         conclude(row, tally, doubts)
 
-    def _excuse(self, case: Case, target: str, problem: Diagnostic, is_error: bool) -> str:
+    def _excuse(self, case: Case, target: str, problem: Diagnostic) -> str:
         """Why a backend may be right to differ."""
-        if target != "wgsl" and any(warning.reason == Finding.OVERFLOW for warning in case.outcome.warnings):
-            return "a signed integer overflows, which this target leaves undefined: supply inputs that avoid it"
         if problem.reason == "size":
             return "the launch is too large for this backend: supply a smaller one"
-        if (
-            is_error
-            and case.outcome.ran_expectations
-            and isinstance(envelope := self.tolerance(case, target), Envelope)
-        ):
-            while not envelope.can_fail_expectation and envelope.widen():
+        if target != "wgsl" and any(warning.reason == Finding.OVERFLOW for warning in case.outcome.warnings):
+            return "a signed integer overflows, which this target leaves undefined: supply inputs that avoid it"
+        envelope, place = self.tolerance(case, target), str(problem.span)
+        if place in self._usage.expectations and isinstance(envelope, Envelope):
+            while place not in envelope.failed_expectations and envelope.widen():
                 pass
-            if envelope.can_fail_expectation:
+            if place in envelope.failed_expectations:
                 return "rounding or order alone can fail this expectation: use expect_near, with a wider tolerance"
         return ""
 

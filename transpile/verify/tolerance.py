@@ -139,8 +139,8 @@ class Envelope:
         self._kernel, self._case, self._target, self._shows_order = kernel, case, target, shows_order
         self._rng = np.random.default_rng(0)
         self.runs = 0
-        # Whether rounding or order alone can fail an `expect_*`.
-        self.can_fail_expectation = False
+        # The places of the `expect_*` that rounding or order alone can fail.
+        self.failed_expectations: set[str] = set()
         written = [part for part in parts(kernel) if case.outcome.written(part.name) is not None]
         self._reaches = {part: Reach(part, case.expected) for part in written}
         self._unordered = {
@@ -178,6 +178,6 @@ class Envelope:
             warnings = interp.run(self._kernel, launch, settings).warnings
         except interp.Fault:
             return
-        self.can_fail_expectation |= any(warning.reason == Finding.EXPECTATION for warning in warnings)
+        self.failed_expectations.update(str(found.span) for found in warnings if found.reason == Finding.EXPECTATION)
         for reach in (*self._reaches.values(), *self._unordered.values()):
             reach.add(launch, SPREADS / gain)

@@ -73,6 +73,7 @@ class Usage:
         for routine in routines:
             self._enclose(routine.body, ())
         self.routines = [_extent(routine) for routine in routines if not is_builtin(routine)]
+        self.expectations = {str(s.span) for _, s in every if isinstance(s, n.Check) and s.kind == "expect"}
         self.lines = {stmt.span for routine, stmt in every if not is_builtin(routine) and _does_something(stmt)}
 
     def sources(self, exprs: Iterable[n.Expr], through_indices: bool = False) -> set[Node]:
