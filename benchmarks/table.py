@@ -44,7 +44,7 @@ class Row(NamedTuple):
     def cells(self) -> tuple[str, ...]:
         ratio = target = ""
         if self.cost:
-            ratio = f"{_digits(1 / self.cost)}x faster" if self.speedup else f"{_digits(self.cost)}x"
+            ratio = f"{_digits(1 / self.cost)}x as fast" if self.speedup else f"{_digits(self.cost)}x the cost"
         if self.limit:
             target = f"at least {self.speedup:,g}x" if self.speedup else f"at most {self.at_most:,.3g}x"
         result = "; ".join(filter(None, (self.verdict, self.note)))

@@ -1,6 +1,7 @@
-"""Median wall time of a whole process, from its start to CUDA source or to an sm_90 cubin on disk. The files hold
+"""Median wall time of a whole process, from its start to CUDA source or to sm_90 machine code on disk. The files hold
 renamed copies of the suite's kernels, and Warp makes no backward pass. Bytecode caches are warm on both sides; for
-the cubin, every cache of transpile and of Warp is cold.
+machine code, every cache of transpile and of Warp is cold. Warp makes one cubin on one core; transpile makes one for
+each 32 kernels, on every core.
 """
 
 from __future__ import annotations
@@ -53,8 +54,10 @@ def rows() -> Iterator[Row]:
         for count, speedup, rounds in ((3, 3, 7), (200, 2, 3)):
             (folder / "many.py").write_text(kernel_file(count), "utf-8")
             emit = _process(folder, [*ours, "emit", "many.py", "-t", "cuda", "-o", "out"])
-            times = race(emit, _process(folder, ["-c", _WARP_SOURCE]), rounds=rounds)
-            yield Row(_TABLE, f"{count} kernels to source", *times, warp, speedup=speedup)
+            plain = _process(folder, [*ours, "emit", "many.py", "-t", "cuda", "-o", "out", "--no-wide"])
+            *times, theirs = race(emit, plain, _process(folder, ["-c", _WARP_SOURCE]), rounds=rounds)
+            yield Row(_TABLE, f"{count} kernels to source", times[0], theirs, warp, speedup=speedup)
+            yield Row(_TABLE, f"{count} kernels to source, `--no-wide`", times[1], theirs, warp)
         theirs = _process(folder, ["-c", _WARP_CUBIN], cold=True)()
         command = [*ours, "compile", "many.py", "-t", "cuda", "--arch", "sm_90", "-o", "out"]
         yield Row(_TABLE, "200 kernels to cubin", _process(folder, command, cold=True)(), theirs, warp, speedup=3)

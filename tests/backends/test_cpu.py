@@ -38,6 +38,10 @@ def halves(x: wp.array[wp.float16], wide: wp.array[float], narrow: wp.array[wp.f
     wide[i] = float(x[i])
 
 @wp.kernel
+def count(total: wp.array[int]):
+    total[0] += 1
+
+@wp.kernel
 def forever(flag: wp.array[int]):
     while wp.atomic_add(flag, 0, 0) == 0:
         pass
@@ -54,6 +58,13 @@ def test_blocks_run_at_the_same_time(batch):
     met = np.zeros(2, np.int32)
     batch.launch("meet", 512, np.zeros(1, np.int32), met, backend="cuda-cpu")
     assert met.tolist() == [1, 1]
+
+
+def test_atomics_are_counted_over_all_cores(batch):
+    kernel = batch.module["count"]
+    for threads in (100_000, 3):
+        kernel.launch(threads, np.zeros(1, np.int32), backend="cuda-cpu")
+        assert kernel.program("cuda-cpu").atomics == threads
 
 
 def test_one_threads_failure_is_not_reported_to_another(batch):

@@ -101,7 +101,7 @@ ROWS = [
 
 def test_a_table_says_what_was_met_missed_and_not_measured():
     assert [row.verdict for row in ROWS] == ["met", "MISSED", "met", "not measured"]
-    assert ROWS[0].cells() == ("quick", "2.00 ms", "peer", "8.00 ms", "4.00x faster", "at least 3x", "met")
+    assert ROWS[0].cells() == ("quick", "2.00 ms", "peer", "8.00 ms", "4.00x as fast", "at least 3x", "met")
     assert markdown(ROWS).count("### ") == 2
 
 

@@ -29,7 +29,7 @@ _TID = build.coordinate("tid")
 
 
 class Streams(NamedTuple):
-    """A thread takes `elements` of each array. A group of one is a multiple of 4 bytes."""
+    """A thread takes a power of two of `elements`, which is 1 for large types. Each array's group is whole words."""
 
     elements: int
     loaded: tuple[n.Var, ...]
@@ -54,7 +54,7 @@ def find_streams(kernel: n.Kernel) -> Streams | None:
     if not (uses.elsewhere | used.atomic).isdisjoint(arrays):
         return None
     elements = _group_length([layout(build.array_type(array).element).size for array in arrays])
-    if elements < 2:
+    if not elements:
         return None
     loaded = tuple(array for array in arrays if array in used.loaded or array in uses.stored_in_part)
     return Streams(elements, loaded, tuple(array for array in arrays if array in used.stored))
@@ -104,12 +104,8 @@ class _Uses:
                 self._call(expr)
         if isinstance(stmt, n.Invoke):
             self._call(stmt)
-        if (
-            isinstance(stmt, n.Assign)
-            and isinstance(start := origin(stmt.target), n.Element)
-            and start is not stmt.target
-        ):
-            self.stored_in_part.add(start.array)
+        if isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Field | n.Component):
+            self.stored_in_part.add(root(stmt.target))
         if (var := assigned_by(stmt)) and (not isinstance(stmt, n.Assign) or any(map(self._varies, inputs(stmt)))):
             self._varying.add(var)
 

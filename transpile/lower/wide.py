@@ -34,22 +34,24 @@ def widen(kernel: n.Kernel, streams: Streams, serial_tail: bool = False) -> n.Ke
         _loop(lane, build.const(0), length, _Copy(kernel, build.op("add", first, lane), lanes, lane).body, span),
         *(_move(STORE, lanes[array], array, first, span) for array in streams.stored),
     )
-    done = build.op("mul", groups, length)
-    if serial_tail:
-        index = n.Var("index", INT32)
-        loop = _loop(index, done, dim, _Copy(kernel, index).body, span)
-        tail = _when(build.op("eq", _TID, build.const(0)), (loop,), span)
-    else:
-        tail = _when(
-            build.op("lt", _TID, build.op("sub", dim, done)), _Copy(kernel, build.op("add", done, _TID)).body, span
-        )
-    body = (
+    body: n.Block = (
         n.Assign(groups, build.op("shr", dim, build.const(streams.elements.bit_length() - 1)), span),
         _when(build.op("lt", _TID, groups), whole, span),
-        n.Comment("The elements that fill no group.", span),
-        tail,
     )
+    if streams.elements > 1:
+        tail = _tail(kernel, build.op("mul", groups, length), serial_tail)
+        body += (n.Comment("The elements that fill no group.", span), tail)
     return replace(kernel, body=body)
+
+
+def _tail(kernel: n.Kernel, start: n.Expr, serial: bool) -> n.If:
+    span, dim = kernel.span, build.coordinate("dim")
+    if serial:
+        index = n.Var("index", INT32)
+        loop = _loop(index, start, dim, _Copy(kernel, index).body, span)
+        return _when(build.op("eq", _TID, build.const(0)), (loop,), span)
+    is_needed = build.op("lt", _TID, build.op("sub", dim, start))
+    return _when(is_needed, _Copy(kernel, build.op("add", start, _TID)).body, span)
 
 
 def _when(condition: n.Expr, body: n.Block, span: Span) -> n.If:

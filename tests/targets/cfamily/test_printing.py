@@ -113,8 +113,8 @@ def test_printf(launch, capfd):
 
 
 @pytest.mark.parametrize("target", ["cuda", "hip"])
-def test_the_vendors_take_it_with_line_directives(batch, target):
-    registers = vendor_compile(batch.module, target, options=Options(line_directives=True)).registers
+def test_the_vendors_take_it_with_line_directives_and_fast_math(batch, target):
+    registers = vendor_compile(batch.module, target, options=Options(line_directives=True, fast_math=True)).registers
     assert {"select_kernel", "main_kernel", "indexed"} <= set(registers)
 
 

@@ -22,6 +22,10 @@ def one_component(points: wp.array[wp.vec3]):
     points[wp.tid()][1] = 5.0
 
 @wp.kernel
+def large(colours: wp.array[wp.vec4]):
+    colours[wp.tid()] *= 2.0
+
+@wp.kernel
 def afresh(x: wp.array[int], y: wp.array[int], offset: int):
     i = wp.tid()
     offset += x[i]
@@ -50,7 +54,7 @@ launch = runners("cuda-cpu-ubsan")
 
 def test_elements_for_each_thread(batch):
     found = {name: entry["wide"]["elements"] for name, entry in emit(batch.module).entries.items()}
-    assert found == {"halves": 8, "narrowing": 8, "one_component": 4, "afresh": 4}
+    assert found == {"halves": 8, "narrowing": 8, "one_component": 4, "large": 1, "afresh": 4}
 
 
 @pytest.mark.parametrize("why", REFUSED)
@@ -88,6 +92,12 @@ def test_a_partial_store_keeps_the_rest(launch):
     wanted[:, 1] = 5
     launch("one_component", 11, points)
     assert np.array_equal(points, wanted)
+
+
+def test_an_element_of_16_bytes_is_a_group_by_itself(launch):
+    colours = np.ones((7, 4), np.float32)
+    launch("large", 5, colours)
+    assert colours.sum(1).tolist() == [8, 8, 8, 8, 8, 4, 4]
 
 
 def test_nothing_carries_over_from_one_element_to_the_next(launch):

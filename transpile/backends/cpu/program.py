@@ -34,6 +34,7 @@ class _Launch(ctypes.Structure):
         ("outcome", ctypes.c_int),
         ("batch", ctypes.c_ulonglong),
         ("next", ctypes.c_ulonglong),
+        ("atomics", ctypes.c_ulonglong),
     )
 
 
@@ -42,9 +43,12 @@ _status_lock = threading.Lock()
 
 
 class CpuProgram(Program):
+    """`atomics` is how many atomic functions the last launch called."""
+
     def __init__(self, library: ctypes.CDLL, source: Source) -> None:
         self._library = library
         self._source = source
+        self.atomics = 0
 
     def launch(self, kernel: Kernel, launch: Launch) -> None:
         entry = self._source.entries[kernel.name]
@@ -75,6 +79,7 @@ class CpuProgram(Program):
         except KeyboardInterrupt:
             state.outcome = _INTERRUPTED
             raise
+        self.atomics = state.atomics
         if entry["prints"]:
             self._library.shim_flush()
         if state.outcome == _OUT_OF_MEMORY:

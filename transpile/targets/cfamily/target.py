@@ -31,6 +31,7 @@ class CFamilyTarget(Target):
     warps: Warps
     # Whether the vendor has `atomicAdd` for float16.
     half_add: bool
+    # None of these may flush subnormals, which exact conversions rely on.
     fast_math_flags: tuple[str, ...]
 
     def check(self, kernel: n.Kernel, options: Options) -> list[Diagnostic]:
@@ -93,8 +94,9 @@ class CFamilyTarget(Target):
         if not (streams := find_streams(kernel)):
             return None
         aligned = [array.name for array in streams.arrays]
+        each = f"{streams.elements} elements" if streams.elements > 1 else "element"
         summary = (
-            f"The same, but faster: one thread for each {streams.elements} elements, rounded up to a whole block.\n"
+            f"The same, but faster: one thread for each {each}, rounded up to a whole block.\n"
             f"It needs {ACCESS_BYTES}-byte alignment of {', '.join(aligned)}."
         )
         lowered = self._lower(prune(widen(kernel, streams)), survey(kernel), options, is_wide=True)
@@ -117,11 +119,8 @@ def _summary(kernel: n.Kernel) -> str:
     used = accesses(kernel)
     written = [param.name for param in kernel.params if param in used.written]
     arrays = sum(param in used.touched for param in kernel.params)
-    overlap = ""
-    if written and arrays > 1:
-        overlap = (
-            f"; {', '.join(written) if len(written) < 4 else 'an array that it writes'} must overlap no other array"
-        )
+    names = ", ".join(written) if len(written) < 4 else "an array that it writes"
+    overlap = f"; {names} must overlap no other array" if written and arrays > 1 else ""
     return f"{kernel.name} ({kernel.span.file.name}:{kernel.span.line}).\n{launch}{overlap}."
 
 
@@ -133,7 +132,7 @@ class CudaTarget(CFamilyTarget):
     )
     warps = Warps(lanes=32, suffix="_sync", mask="0xffffffff")
     half_add = True
-    fast_math_flags = ("--use_fast_math",)
+    fast_math_flags = ("--prec-div=false", "--prec-sqrt=false")
 
 
 class HipTarget(CFamilyTarget):
@@ -144,4 +143,4 @@ class HipTarget(CFamilyTarget):
     )
     warps = Warps(lanes=None, suffix="", mask=None)
     half_add = False
-    fast_math_flags = ("-fno-hip-fp32-correctly-rounded-divide-sqrt", "-fgpu-flush-denormals-to-zero")
+    fast_math_flags = ("-fno-hip-fp32-correctly-rounded-divide-sqrt",)

@@ -3,8 +3,12 @@
 
 namespace shim {
 
+// How many this host thread has made. Its kernel threads take turns, so only a count can show that one was left out.
+inline thread_local unsigned long long atomics;
+
 template <typename T, typename Update>
 inline T update_atomically(T* address, Update update) {
+    atomics++;
     T old, next;
     __atomic_load(address, &old, __ATOMIC_RELAXED);
     do next = update(old);
@@ -15,7 +19,7 @@ inline T update_atomically(T* address, Update update) {
 }  // namespace shim
 
 #define SHIM_FETCH(name, builtin, T) \
-    inline T name(T* address, T value) { return builtin(address, value, __ATOMIC_SEQ_CST); }
+    inline T name(T* address, T value) { return shim::atomics++, builtin(address, value, __ATOMIC_SEQ_CST); }
 #define SHIM_UPDATE(name, next, T) \
     inline T name(T* address, T value) { return shim::update_atomically(address, [=](T old) { return next; }); }
 #define SHIM_ORDERED(T)                        \
@@ -29,6 +33,7 @@ inline T update_atomically(T* address, Update update) {
     SHIM_FETCH(atomicXor, __atomic_fetch_xor, T)                                                           \
     SHIM_FETCH(atomicExch, __atomic_exchange_n, T)                                                         \
     inline T atomicCAS(T* address, T expected, T value) {                                                  \
+        shim::atomics++;                                                                                   \
         __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); \
         return expected;                                                                                   \
     }

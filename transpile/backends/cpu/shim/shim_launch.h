@@ -9,7 +9,7 @@ struct Launch {
     // For each thread of a cooperative kernel, beyond its local arrays.
     unsigned stack_size = 256 << 10;
     int outcome = finished;
-    unsigned long long batch = 1, next = 0;
+    unsigned long long batch = 1, next = 0, atomics = 0;
 };
 
 // Calls `run` for each block that this host thread can claim, until one goes wrong.
@@ -17,6 +17,7 @@ template <typename Run>
 inline void claim_blocks(Launch& launch, Run run) {
     const dim3 grid = launch.grid;
     const unsigned long long count = 1ull * grid.x * grid.y * grid.z;
+    atomics = 0;
     while (__atomic_load_n(&launch.outcome, __ATOMIC_RELAXED) == finished) {
         const unsigned long long first = __atomic_fetch_add(&launch.next, launch.batch, __ATOMIC_RELAXED);
         if (first >= count) break;
@@ -30,6 +31,7 @@ inline void claim_blocks(Launch& launch, Run run) {
             }
         }
     }
+    __atomic_fetch_add(&launch.atomics, atomics, __ATOMIC_RELAXED);
 }
 
 // For a kernel with no barriers: a block is a loop over its threads.
