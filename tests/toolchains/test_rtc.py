@@ -62,17 +62,18 @@ def test_a_crash_of_the_compiler_is_a_rejection_and_is_not_remembered(monkeypatc
     assert compiler.compile(source).registers
 
 
-def test_the_machines_rocm_comes_first_unless_it_is_broken(tmp_path, monkeypatch):
+def test_the_machines_rocm_is_tried_first_and_passed_over_if_it_is_broken(tmp_path, monkeypatch):
     need_compiler("hip")
-    library = tmp_path / "lib" / "libhiprtc.so.7"
-    library.parent.mkdir()
-    library.symlink_to(hiprtc.find().library)
+    real, loaded, call = hiprtc.find().library, [], rtc.in_worker
+    (tmp_path / "lib").mkdir()
+    (broken := tmp_path / "lib" / "libhiprtc.so.8").write_text("not a library")
+    (tmp_path / "lib" / "libhiprtc.so.7").symlink_to(real)
     monkeypatch.setenv("ROCM_PATH", str(tmp_path))
-    assert hiprtc.find.__wrapped__().library == str(library)
-    library.unlink()
-    broken = library.with_suffix(".8")
-    broken.write_text("not a library")
-    assert hiprtc.find.__wrapped__().library != str(broken)
+    monkeypatch.setattr(rtc, "in_worker", lambda *args: loaded.append(args[1]) or call(*args))
+    assert hiprtc.find.__wrapped__().library == real
+    assert loaded == [str(broken.resolve()), real]
+    monkeypatch.setenv("TRANSPILE_TOOLCHAINS", str(tmp_path))
+    assert hiprtc.find.__wrapped__().library == real
 
 
 def test_a_missing_compiler_says_how_to_get_it(tmp_path, monkeypatch):

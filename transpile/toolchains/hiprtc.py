@@ -21,7 +21,7 @@ class Hiprtc(rtc.Compiler):
     @property
     def description(self) -> str:
         # hiprtcVersion gives the version of the CUDA interface that it imitates. The file's name has its own.
-        version = re.search(r"\.so\.(\d+\.\d+)", Path(self.library).resolve().name)
+        version = re.search(r"\.so\.(\d+\.\d+)", Path(self.library).name)
         return f"hipRTC {version[1]}" if version else "hipRTC"
 
     def options(self, arch: str) -> list[str]:

@@ -57,9 +57,10 @@ class Compiler(ABC):
     arch_pattern: str
 
     def __init__(self, library: str) -> None:
-        self.library = library
+        # Through a link in another folder, it would not find the libraries beside it, and would crash.
+        self.library = str(Path(library).resolve())
         try:
-            self.version = in_worker(_version, library, self.prefix)
+            self.version = in_worker(_version, self.library, self.prefix)
         except OSError as error:
             raise Missing(f"{self.title} at {library} cannot be loaded: {error}") from error
 
@@ -96,7 +97,7 @@ class Compiler(ABC):
         return True
 
     def _cached(self, text: str, options: list[str]) -> Compiled:
-        file = Path(self.library).resolve()
+        file = Path(self.library)
         key = [self.description, file.name, str(file.stat().st_size), *options, text]
         registers, _, data = cache.cached(key, lambda: self._build(text, options)).partition(b"\n")
         return Compiled(data, json.loads(registers))
