@@ -120,7 +120,8 @@ def test_shadow_memory_agrees_with_comparing_every_pair_of_accesses():
             # Every store has a value of its own, and the last lane's stays.
             overwritten = np.array([cell in cells[at + 1 :] for at, cell in enumerate(cells)])
             extra = (np.ones(len(cells), bool), overwritten) if kind == "write" else ()
-            found |= getattr(shadow, kind)(cells, records, *extra) is not None
+            race = getattr(shadow, kind)(cells, records, *extra)
+            found |= (race[0] if kind == "update" else race) is not None
         expected = any(
             a[1] == b[1]
             and a[2] != b[2]

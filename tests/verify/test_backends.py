@@ -1,6 +1,7 @@
 """The verifier against real backends: sound code passes, and faults planted in emitted code do not."""
 
 import importlib.util
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,20 @@ def twice(x: wp.array[wp.float16], y: wp.array[wp.float16]):
 @wp.kernel
 def other(y: wp.array[int]):
     y[wp.tid()] = 12345
+
+@wp.kernel
+def tally(x: wp.array[int], total: wp.array[int]):
+    total[0] += x[wp.tid()]
+
+@wp.kernel
+def exactly():
+    v = wp.sqrt(float(wp.tid()) + 0.3)
+    wp.expect_eq(v * v, v * v)
+
+@wp.kernel
+def whole():
+    v = wp.tid()
+    wp.expect_eq(v & 1, (v + 2) & 1)
 
 @wp.kernel
 def flushed(x: wp.array[float], sums: wp.array[float], y: wp.array[float]):
@@ -48,12 +63,12 @@ def mutants():
 
 @pytest.fixture
 def edited(batch):
-    """The cuda-cpu rows of two kernels, whose emitted file is changed first."""
+    """The cuda-cpu rows of some kernels, whose emitted file is changed first."""
     need_backend("cuda-cpu")
 
-    def edited(edit, seconds=60):
+    def edited(edit, seconds=60, names=("twice", "other")):
         runner = runner_for("cuda-cpu")
-        subjects = [prepare(Task(batch.module[name].ir, ()), Request(()))[0] for name in ("twice", "other")]
+        subjects = [prepare(Task(batch.module[name].ir, ()), Request(()))[0] for name in names]
         cases = {subject.kernel: subject.evidence.cases for subject in subjects}
         ran = Executor(runner, cases, seconds, edit=lambda source: source._replace(text=edit(source.text))).run(
             Options()
@@ -95,6 +110,17 @@ def test_code_that_crashes_hangs_or_does_not_compile_fails_alone(edited, code, w
 def test_both_entry_points_are_checked(edited, entry, old, new):
     twice, _ = edited(lambda text: text.replace(old, new))
     assert twice.status == Verdict.FAIL and f"{entry} entry point" in twice.message
+
+
+def test_a_lost_atomic_is_caught_though_no_update_is_lost(edited):
+    (row,) = edited(lambda text: re.sub(r"atomicAdd\(&(total\[0\]), (.*)\);", r"\1 += \2;", text), names=["tally"])
+    assert row.status == Verdict.FAIL and "made 0 atomic updates, but 78" in row.message
+
+
+def test_a_failed_expectation_is_excused_only_if_rounding_can_fail_it(edited):
+    rows = edited(lambda text: text.replace(" == ", " != "), names=["exactly", "whole"])
+    assert [row.status for row in rows] == [Verdict.INCONCLUSIVE, Verdict.FAIL]
+    assert "expect_near" in rows[0].message and "expect_eq" in rows[1].message
 
 
 def test_faults_planted_in_the_samples_are_caught(mutants):

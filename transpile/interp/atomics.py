@@ -51,7 +51,10 @@ def update(op: AtomicOp, type: Scalar, address: Address, args: list[Value], lane
             old.extend(np.empty(lanes.count, column.dtype) for _ in range(len(old), scalar + 1))
             old[scalar][picked] = seen
 
-    address.memory.update(address, lanes, apply)
+    contended = address.memory.update(address, lanes, apply)
+    # Emitted code may skip the others where they would change nothing.
+    if op not in ("min", "max", "exch"):
+        lanes.machine.contended_atomics += contended
     return old
 
 

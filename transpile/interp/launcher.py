@@ -56,8 +56,8 @@ class Outcome:
 
     @property
     def contended_atomics(self) -> int:
-        """How many atomic updates of the arrays that were passed met another thread's."""
-        return sum(shadow.contended for shadow in {memory.shadow for memory in self._memories.values()} if shadow)
+        """How many atomic updates met another thread's, so that emitted code must make at least as many."""
+        return self._machine.contended_atomics
 
     def written(self, name: str) -> Data | None:
         """Which scalars of an array parameter were written, in memory order. None if the kernel cannot write it."""

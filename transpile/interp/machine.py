@@ -65,6 +65,7 @@ class Machine:
         self.traced = None if settings.trace is None else grid.number(settings.trace)
         self.steps = 0.0
         self.expectations = 0
+        self.contended_atomics = 0
         self.reached: set[Span] = set()
         self.warnings: dict[object, Diagnostic] = {}
         # The threads that are running now, and the shared arrays of their blocks.

@@ -70,12 +70,17 @@ class Memory:
         cells, records = self._accesses(address, lanes)
         self._report(self.shadow.write(cells, records, changed, overwritten), "writes", cells, lanes)
 
-    def update(self, address: Address, lanes: Lanes, apply: Callable[[int, Data, Data, Data | None], None]) -> None:
-        """Calls `apply(which scalar, its column, the lanes' elements, the lanes if only some)` for each column."""
+    def update(self, address: Address, lanes: Lanes, apply: Callable[[int, Data, Data, Data | None], None]) -> int:
+        """Calls `apply(which scalar, its column, the lanes' elements, the lanes if only some)` for each column.
+
+        Returns how many of the updates meet another thread's.
+        """
+        contended = 0
         if self.shadow is not None:
             cells, records = self._accesses(address, lanes)
             self._check_written(self.shadow, cells, lanes)
-            self._report(self.shadow.update(cells, records), "atomically updates", cells, lanes)
+            race, contended = self.shadow.update(cells, records)
+            self._report(race, "atomically updates", cells, lanes)
         elements = widen(address.elements, lanes.count)
         if address.shift is None:
             for scalar in range(address.size):
@@ -83,6 +88,7 @@ class Memory:
         else:
             for column, chosen in self._shifted(address.start, address.shift):
                 apply(0, column, elements[chosen], chosen)
+        return contended
 
     def _shifted(self, start: int, shift: Data) -> list[tuple[Data, Data]]:
         """Each column that some lanes chose, with those lanes."""

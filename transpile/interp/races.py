@@ -140,8 +140,6 @@ class Shadow:
         self._size = size
         self._is_read = is_read
         self._seen: dict[Kind, Witnesses] = {}
-        # The atomic updates that met another thread's, and so have to be atomic.
-        self.contended = 0
 
     def read(self, cells: Data, records: Data) -> Race | None:
         race = self._find(cells, records, "atomically updates")
@@ -160,9 +158,10 @@ class Shadow:
         self._witnesses("reads").add(cells, records)
         return race
 
-    def update(self, cells: Data, records: Data) -> Race | None:
-        self.contended += self._witnesses("atomically updates").add(cells, records)
-        return self._find(cells, records, "writes", "reads")
+    def update(self, cells: Data, records: Data) -> tuple[Race | None, int]:
+        """Also returns how many of the updates meet another thread's."""
+        contended = self._witnesses("atomically updates").add(cells, records)
+        return self._find(cells, records, "writes", "reads"), contended
 
     def write(self, cells: Data, records: Data, changed: Data, overwritten: Data) -> Race | None:
         """A store has `changed` its scalar, or was `overwritten` with something else by a lane beside it."""
