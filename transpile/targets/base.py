@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from transpile.errors import Diagnostic, Span
-from transpile.ir.nodes import Kernel
+from transpile.ir.nodes import Check, Kernel
 
 # One kernel's part of the manifest, for one target. It is plain JSON, and all that a launcher may rely on.
 Entry = dict[str, Any]
@@ -34,6 +34,18 @@ class Source(NamedTuple):
     text: str
     entries: Mapping[str, Entry]
     origins: Mapping[int, Span]
+
+
+def describe_check(code: int, check: Check) -> Entry:
+    """What a launcher reports when a kernel leaves this code in its status."""
+    span = check.span
+    return {
+        "code": code,
+        "file": span.file.name,
+        "line": span.line,
+        "column": span.column + 1,
+        "message": check.message,
+    }
 
 
 class Target(ABC):

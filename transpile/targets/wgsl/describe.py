@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from transpile.ir import nodes as n
 from transpile.ir.layout import layout, round_up
-from transpile.targets.base import Entry
+from transpile.targets.base import Entry, describe_check
 from transpile.targets.wgsl import threads
 from transpile.targets.wgsl.addresses import WORD
-from transpile.targets.wgsl.printer import EntryPoint, Shader
+from transpile.targets.wgsl.printer import Entry, describe_checkPoint, Shader
 from transpile.targets.wgsl.storage import Buffer
 from transpile.targets.wgsl.uniforms import Uniforms
 from transpile.targets.wgsl.wide import CHUNK_BYTES, Wide
@@ -31,7 +31,8 @@ def describe(
             "fields": [{"name": field.name, "offset": field.offset, **field.source} for field in uniforms.fields],
         },
         "buffers": [_buffer(buffer) for buffer in bound if buffer.arrays],
-        "status": status and {"binding": status.binding, "checks": [_check(*pair) for pair in enumerate(checks, 1)]},
+        "status": status
+        and {"binding": status.binding, "checks": [describe_check(*pair) for pair in enumerate(checks, 1)]},
         "wide": wide and _wide(wide, shader.entry_points[-1]),
     }
 
@@ -50,14 +51,3 @@ def _buffer(buffer: Buffer) -> Entry:
 def _wide(wide: Wide, entry_point: str) -> Entry:
     padded = [array.name for array in wide.streams.arrays]
     return {"entry_point": entry_point, "elements": wide.streams.elements, "padding": CHUNK_BYTES, "padded": padded}
-
-
-def _check(code: int, check: n.Check) -> Entry:
-    span = check.span
-    return {
-        "code": code,
-        "file": span.file.name,
-        "line": span.line,
-        "column": span.column + 1,
-        "message": check.message,
-    }
