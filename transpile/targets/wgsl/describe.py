@@ -9,7 +9,7 @@ from transpile.ir.layout import layout, round_up
 from transpile.targets.base import Entry, describe_check
 from transpile.targets.wgsl import threads
 from transpile.targets.wgsl.addresses import WORD
-from transpile.targets.wgsl.printer import Entry, describe_checkPoint, Shader
+from transpile.targets.wgsl.printer import EntryPoint, Shader
 from transpile.targets.wgsl.storage import Buffer
 from transpile.targets.wgsl.uniforms import Uniforms
 from transpile.targets.wgsl.wide import CHUNK_BYTES, Wide
