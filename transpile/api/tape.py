@@ -75,6 +75,8 @@ class _Step:
     written: list[str]
     # For the adjoint's parameters: a value, the contents that it needs, or an array of which it needs the shape.
     arguments: dict[str, AnyArray | Contents | Watch]
+    # Those that take an array as the launch leaves it.
+    results: dict[str, Watch]
 
 
 class _Gap(NamedTuple):
@@ -125,9 +127,7 @@ class Tape:
         for watch in changed if records else ():
             watch.has_changed()
         if step:
-            types = {param.name: param.type for param in call.kernel.ir.params}
-            for name, after in autodiff.signature(call.kernel.ir, *step.choice[:2]).results.items():
-                step.arguments[after] = self._watch(originals[name], types[name]).keep()
+            step.arguments |= {name: watch.keep() for name, watch in step.results.items()}
 
     def _watch(self, array: AnyArray, type: Type) -> Watch:
         assert isinstance(type, Array)
@@ -159,7 +159,9 @@ class Tape:
         for param in needed.intersection(reader.params):
             if isinstance(watch := arguments.get(param.name), Watch):
                 arguments[param.name] = watch.keep()
-        step = _Step(kernel, choice, launch.dim, call.backend, call.options, floats, written, arguments)
+        afters = autodiff.signature(kernel.ir, wrt, launch.aliases).results
+        results = {after: self._watch(originals[name], leaves[name][0]) for name, after in afters.items()}
+        step = _Step(kernel, choice, launch.dim, call.backend, call.options, floats, written, arguments, results)
         self._steps.append(step)
         self._has_gradients = False
         return step

@@ -73,9 +73,8 @@ def adjoint(
             if param in active and not is_array(param)
             for total, share in zip(*map(float_fields, (build.index(array, first), scope.adjoint(param))), strict=True)
         ]
-        sweeps = adjoint_body(
-            scope, forward_stores(body, changing, owned, kernel.span), totals, empty.params, kernel.span
-        )
+        forwarded = forward_stores(body, changing, owned, kernel.span)
+        sweeps = adjoint_body(scope, forwarded, totals, empty.params, kernel.span)
         return polished(scope, replace(empty, body=sweeps))
 
     try:

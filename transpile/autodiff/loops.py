@@ -197,7 +197,7 @@ class LoopReversal:
             *self._counters_at(trip),
             *step,
         ]
-        return [assign(top, _ZERO), self._backwards(trip, body)]
+        return [assign(top, _ZERO), assign(build.index(marks, _ZERO), _ZERO), self._backwards(trip, body)]
 
 
 def _checkpoints(row_size: int) -> int:

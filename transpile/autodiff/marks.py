@@ -27,7 +27,7 @@ class Unavailable(Passive):
 
 @dataclass(eq=False, slots=True)
 class Assumption(n.Check):
-    """What must hold for `var` to have the right value. It is checked only if that value is needed."""
+    """What must hold for `var` to have the right value. The reverse sweep checks it, if that value is needed."""
 
     var: n.Var
 

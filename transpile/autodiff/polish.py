@@ -54,13 +54,11 @@ class Polisher(LocalRewriter):
         outer = {var: self.var(var) for var in self._private.get(stmt, ())}
         self._renewed |= {var: n.Var(var.name, var.type) for var in outer}
         body = self.block(stmt.body)
-        new = (
-            n.For(self.var(stmt.var), bounds[0], bounds[1], bounds[2], body, stmt.span)
-            if isinstance(stmt, n.For)
-            else n.While(bounds[0], body, stmt.span)
-        )
+        counter = self.var(stmt.var) if isinstance(stmt, n.For) else None
         self._renewed |= outer
-        return new
+        if counter is None:
+            return n.While(bounds[0], body, stmt.span)
+        return n.For(counter, bounds[0], bounds[1], bounds[2], body, stmt.span)
 
     def block(self, block: Iterable[n.Stmt]) -> n.Block:
         return super().block(_joined(block))

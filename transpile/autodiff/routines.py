@@ -44,11 +44,11 @@ def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Ite
             raise CompileError(stmt.diagnostic)
     sweeps = _Assumptions(_read(sweeps)).block(sweeps)
 
-    local = {array for array in scope.arrays if not is_shared(array)}
+    local = {array for array in scope.arrays if not is_shared(array)} - scope.stores
     lean, _ = needed(ZeroFolder(adjoints, local, restates=True).block(sweeps))
     lean, _ = needed(CopyFolder(_mentioned(body)).block(ZeroFolder(adjoints, local, restates=False).block(lean)))
     used = _mentioned(lean)
-    allocations = [n.Allocate(array, span) for array in scope.arrays if array in used]
+    allocations = [n.Allocate(array, span, zeroed=array not in scope.stores) for array in scope.arrays if array in used]
     return (*allocations, *CopyExpander(scope.block_dim).block(lean))
 
 

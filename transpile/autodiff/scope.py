@@ -48,6 +48,8 @@ class Scope:
     results: dict[n.Var, n.Var] = field(default_factory=dict)
     # The variables that hold an adjoint on its way from one place to another.
     seeds: set[n.Var] = field(default_factory=set)
+    # The arrays that keep copies. No row of one is read before it is stored.
+    stores: set[n.Var] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.shared = tuple(filter(is_shared, self.arrays))
@@ -73,8 +75,10 @@ class Scope:
 
     def store(self, name: str, var: n.Var, rows: int) -> n.Var:
         """A new local array, each of whose rows can hold `var`."""
-        self.arrays.append(n.Var(name, store_type(var, rows, self.block_dim)))
-        return self.arrays[-1]
+        store = n.Var(name, store_type(var, rows, self.block_dim))
+        self.arrays.append(store)
+        self.stores.add(store)
+        return store
 
     def save(self, var: n.Var, span: Span) -> tuple[n.Stmt, n.Expr]:
         """The statement that copies a variable or array, and the copy."""
