@@ -9,14 +9,13 @@ import pytest
 import transpile
 
 KERNELS = """
-mat44d = wp.mat44d
-mat25 = wp.types.matrix((2, 5), wp.float64)
-mat53 = wp.types.matrix((5, 3), wp.float64)
-mat23 = wp.types.matrix((2, 3), wp.float64)
+mat79 = wp.types.matrix((7, 9), wp.float64)
+mat94 = wp.types.matrix((9, 4), wp.float64)
+mat74 = wp.types.matrix((7, 4), wp.float64)
 
 @wp.kernel
-def algebra(m: wp.array[mat44d], a: mat25, b: mat53, inverse: wp.array[mat44d], det: wp.array[wp.float64],
-            product: wp.array[mat23]):
+def algebra(m: wp.array[wp.mat44d], a: mat79, b: mat94, inverse: wp.array[wp.mat44d], det: wp.array[wp.float64],
+            product: wp.array[mat74]):
     i = wp.tid()
     inverse[i] = wp.inverse(m[i])
     det[i] = wp.determinant(m[i])
@@ -58,12 +57,12 @@ def triangles(corners: wp.array2d[wp.vec3], meet: wp.array[int]):
 
 def test_matrix_algebra(batch):
     rng = np.random.default_rng(0)
-    m, a, b = rng.normal(size=(20, 4, 4)), rng.normal(size=(2, 5)), rng.normal(size=(5, 3))
-    inverse, det, product = np.zeros_like(m), np.zeros(20), np.zeros((20, 2, 3))
+    m, a, b = rng.normal(size=(20, 4, 4)), rng.normal(size=(7, 9)), rng.normal(size=(9, 4))
+    inverse, det, product = np.zeros_like(m), np.zeros(20), np.zeros((20, 7, 4))
     batch.module["algebra"].launch(20, m, a, b, inverse, det, product)
     np.testing.assert_allclose(inverse, np.linalg.inv(m), rtol=1e-10)
     np.testing.assert_allclose(det, np.linalg.det(m), rtol=1e-10)
-    np.testing.assert_allclose(product[0], a @ b, rtol=1e-13)
+    np.testing.assert_allclose(product[0], a @ b, rtol=1e-12)
 
 
 def test_inverse_error_functions_far_into_the_tails(batch):

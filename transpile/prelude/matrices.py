@@ -23,7 +23,13 @@ def mul(a: tp.Vector, b: tp.Matrix):
 def mul(a: tp.Matrix, b: tp.Matrix):
     """The matrix product."""
     assert tp.static(a.shape[1] == b.shape[0]), "the left matrix must have a column for each row of the right one"
-    return tp.matrix_from_rows(*[a[i] * b for i in range(a.shape[0])])
+    if tp.static(a.shape[0] * a.shape[1] * b.shape[1] <= 216):
+        return tp.types.matrix((a.shape[0], b.shape[1]), a.dtype)(
+            *[sum(a[i, k] * b[k, j] for k in range(len(b))) for i in range(len(a)) for j in range(b.shape[1])]
+        )
+    else:
+        # Row by row, since the whole would be too long to write out.
+        return tp.matrix_from_rows(*[a[i] * b for i in range(len(a))])
 
 
 @tp.func
@@ -131,11 +137,13 @@ def inverse(a: tp.Matrix):
     if tp.static(a.shape[0] == 2):
         adjugate = type(a)(a[1, 1], -a[0, 1], -a[1, 0], a[0, 0])
     elif tp.static(a.shape[0] == 3):
-        adjugate = tp.matrix_from_cols(tp.cross(a[1], a[2]), tp.cross(a[2], a[0]), tp.cross(a[0], a[1]))
+        top, middle, bottom = a[0], a[1], a[2]
+        x, y, z = tp.cross(middle, bottom), tp.cross(bottom, top), tp.cross(top, middle)
+        adjugate = tp.matrix_from_cols(x, y, z)
     else:
-        adjugate = tp.matrix_from_cols(
-            _cross4(a[1], a[2], a[3]), _cross4(a[0], a[3], a[2]), _cross4(a[3], a[0], a[1]), _cross4(a[2], a[1], a[0])
-        )
+        r0, r1, r2, r3 = a[0], a[1], a[2], a[3]
+        x, y, z, w = _cross4(r1, r2, r3), _cross4(r0, r3, r2), _cross4(r3, r0, r1), _cross4(r2, r1, r0)
+        adjugate = tp.matrix_from_cols(x, y, z, w)
     return adjugate * (1.0 / det)
 
 

@@ -51,8 +51,9 @@ def randi(state: tp.ref[tp.uint32], low: int, high: int):
 @tp.func
 def randf(state: tp.ref[tp.uint32]):
     """A float from 0 up to but not including 1."""
+    state = _pcg(state)
     # 24 bits, times 2 to the power -24.
-    return float(tp.randu(state) >> 8) * 5.9604644775390625e-08
+    return float(state >> 8) * 5.9604644775390625e-08
 
 
 @tp.func
