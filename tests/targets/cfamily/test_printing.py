@@ -1,5 +1,6 @@
 """What the emitted text looks like, and that users' names and words cannot break it."""
 
+import re
 import shutil
 import subprocess
 
@@ -9,6 +10,7 @@ from cfamily_support import emit, runners, vendor_compile
 from support import need
 
 import transpile
+from transpile.autodiff import adjoint
 from transpile.targets import Options, get_target
 
 KERNELS = r'''
@@ -176,6 +178,19 @@ def test_an_alias_keeps_the_signature(load):
     plain, merged = (emit(module, options=Options(aliases=pairs)).entries["k"] for pairs in ((), (("y", "x"),)))
     assert [argument["name"] for argument in plain["arguments"]] == ["dim", "x", "x_len", "y", "y_len"]
     assert [argument["name"] for argument in merged["arguments"]] == ["dim", "x", "x_len", "y", "y_len"]
+
+
+def test_an_adjoints_tape_is_not_zeroed(load):
+    source = """
+    @wp.kernel
+    def k(x: wp.array[float], y: wp.array[float], trips: int):
+        value = x[0]
+        for _ in range(trips):
+            value = wp.sin(value)
+        y[0] = value
+    """
+    (emitted,) = get_target("cuda").emit([adjoint(load(source)["k"].ir)], "kernels", Options())
+    assert re.search(r"float \w+\[\d+\];", emitted.text) and "] = {};" not in emitted.text
 
 
 def test_too_many_bytes_of_arguments(load):

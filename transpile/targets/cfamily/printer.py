@@ -12,7 +12,7 @@ from transpile.ir import nodes as n
 from transpile.ir.effects import accesses
 from transpile.ir.types import Array, Scalar, Type
 from transpile.lower import wide
-from transpile.targets.base import Entry
+from transpile.targets.base import Entry, describe_check
 from transpile.targets.cfamily import names, text
 from transpile.targets.cfamily.expressions import Callee
 from transpile.targets.cfamily.routine import Parameter, RoutinePrinter
@@ -124,7 +124,7 @@ class FilePrinter:
         dims = kernel.params[: max(kernel.rank, 1)]
         shape = kernel.block_dim or ((BLOCK_THREADS,) if kernel.rank not in (2, 3) else None)
         checks = {self.check_code(check): check for check in found.checks}
-        status = {"variable": self.status, "checks": [_describe_check(*item) for item in sorted(checks.items())]}
+        status = {"variable": self.status, "checks": [describe_check(*item) for item in sorted(checks.items())]}
         return {
             "entry_point": entry_point.name,
             "namespace": self.namespace,
@@ -154,17 +154,6 @@ def _describe_argument(parameter: Parameter, dims: Sequence[n.Var]) -> dict[str,
     if parameter.axis is not None:
         return {**common, "kind": "extent", "parameter": var.name, "axis": parameter.axis}
     return {**common, "kind": "pointer" if isinstance(var.type, Array) else "value", "parameter": var.name}
-
-
-def _describe_check(code: int, check: n.Check) -> dict[str, Any]:
-    span = check.span
-    return {
-        "code": code,
-        "file": span.file.name,
-        "line": span.line,
-        "column": span.column + 1,
-        "message": check.message,
-    }
 
 
 def _declaration(group: list[Parameter], restrict: bool = False) -> str:

@@ -163,7 +163,12 @@ class RoutinePrinter:
             case n.Allocate():
                 array = build.array_type(stmt.var)
                 length = layout(array).size // layout(array.element).size
-                printed = macros.allocate(self._file.types.name(array), self._declare(stmt.var), length, array.space)
+                type, name = self._file.types.name(array), self._declare(stmt.var)
+                printed = (
+                    macros.shared(type, name, length)
+                    if array.space == "shared"
+                    else macros.local(type, name, length, stmt.zeroed)
+                )
             case n.Barrier():
                 printed = macros.barrier()
             case n.Check():

@@ -45,7 +45,7 @@ def survey(kernel: n.Kernel) -> Survey:
 
 def _notable(routine: n.Routine) -> dict[n.Stmt, None]:
     if routine not in _NOTABLE:
-        found = dict.fromkeys(stmt for stmt in statements(routine.body) if isinstance(stmt, _KINDS))
+        found: dict[n.Stmt, None] = {stmt: None for stmt in statements(routine.body) if isinstance(stmt, _KINDS)}
         for function in dict.fromkeys(call.function for call in calls(routine.body)):
             found |= _notable(function)
         _NOTABLE[routine] = found
