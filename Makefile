@@ -8,11 +8,28 @@ PYTEST_ARGS ?=
 
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PY = $(BIN)/python
-PIP = $(PY) -m pip install --quiet --disable-pip-version-check --retries 1
+PIP = $(PY) -m pip --quiet --disable-pip-version-check --retries 1
+LOG = $(VENV)/pip.log
+
+# For each extra, a package that shows that it is installed.
+DISTRIBUTION_wgsl = wgpu
+DISTRIBUTION_nvrtc = nvidia-cuda-nvrtc
+DISTRIBUTION_cuda = cupy-cuda13x
+DISTRIBUTION_rocm = cupy-rocm-7-0
+DISTRIBUTION_setup = py-rattler
+DISTRIBUTION_test = pytest-xdist
+DISTRIBUTION_peers = newton
+DISTRIBUTION_lint = import-linter
+
+# $(call install,REQUIREMENT,DISTRIBUTION): when pip fails, offline say, what was installed earlier will do.
+install = echo "installing $(1)" >&2; if $(PIP) install -e "$(1)" 2>$(LOG); then touch $@; \
+	else grep -m 1 ERROR $(LOG) >&2; echo "pip failed: see $(LOG)" >&2; \
+	if test -n "$(CI)"; then cat $(LOG) >&2; false; else $(PIP) show $(2) 2>/dev/null; fi; fi
 
 # $(call optional,COMMAND,WHAT IS LOST): goes on if the command fails, except in CI.
 optional = $(1) || { echo "missing: $(2)" >&2; test -z "$(CI)"; }
 
+.NOTPARALLEL:
 .PHONY: demo test test-gpu lint conformance toolchains test-tools clean
 
 demo: toolchains
@@ -38,9 +55,10 @@ toolchains: $(VENV)/.has-transpile
 	@$(call optional,$(MAKE) -s $(VENV)/.has-wgsl,wgpu; WGSL is emitted but not run)
 	@$(call optional,$(MAKE) -s $(VENV)/.has-nvrtc,NVRTC; CUDA is emitted but not compiled)
 	@$(call optional,$(MAKE) -s $(VENV)/.has-$(GPU),CuPy; nothing runs on a GPU through CUDA or HIP)
-	@$(call optional,$(MAKE) -s $(VENV)/.has-setup && $(PY) -m transpile setup,hipRTC or software Vulkan)
+	@$(call optional,$(MAKE) -s $(VENV)/.has-setup,py-rattler; toolchains cannot be fetched)
+	@$(call optional,$(PY) -m transpile setup,hipRTC or software Vulkan; 'transpile doctor' says which)
 
-test-tools: $(VENV)/.has-test
+test-tools: $(VENV)/.has-transpile $(VENV)/.has-test
 	@$(call optional,$(MAKE) -s $(VENV)/.has-peers,Warp and the other peers; the tests against them are skipped)
 	@$(call optional,$(MAKE) -s node_modules,Node or its packages; the Tint and browser tests are skipped)
 
@@ -52,15 +70,11 @@ $(PY):
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-transpile: pyproject.toml | $(PY)
-	@echo "installing transpile into $(VENV)" >&2
-	@$(PIP) -e . || $(PY) -m transpile --version
-	@touch $@
+	@$(call install,.,transpile)
 
 # One extra at a time, so that one which cannot be had does not hold up the others.
-$(VENV)/.has-%: $(VENV)/.has-transpile
-	@echo "installing the packages for $*" >&2
-	@$(PIP) -e ".[$*]"
-	@touch $@
+$(VENV)/.has-%: pyproject.toml | $(PY)
+	@$(call install,.[$*],$(DISTRIBUTION_$*))
 
 node_modules: package.json
 	npm install --silent --no-audit --no-fund
