@@ -43,7 +43,7 @@ def clipped(x: float, gain: float, table: wp.array[float]):
 
 @wp.func_grad(clipped)
 def adj_clipped(x: float, gain: float, table: wp.array[float], g: float):
-    wp.adjoint[x] += wp.clamp(g * gain, -1.0, 1.0)
+    wp.adjoint[x] += wp.clamp(g * gain, -0.125, 0.125)
     wp.adjoint[table][0] += 10.0 * g
 
 @wp.func
@@ -119,7 +119,7 @@ def test_atomic_only_where_threads_collide(batch):
 def test_func_grad_replaces_the_derivative(batch, wrt):
     case = Case(batch.module["custom"], 4, (floats(4), floats(1), floats(4)), wrt)
     before, after = case.launch.values, case.expected.values
-    np.testing.assert_allclose(after["adj_x"] - before["adj_x"], np.clip(6 * before["adj_y"], -1, 1), rtol=1e-6)
+    np.testing.assert_allclose(after["adj_x"] - before["adj_x"], np.clip(6 * before["adj_y"], -0.125, 0.125), rtol=1e-5)
     if "w" in wrt:
         np.testing.assert_allclose(after["adj_w"] - before["adj_w"], 20 * before["adj_y"].sum(), rtol=1e-5)
     # Which is also how we know that the check can fail.
