@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from functools import cached_property
 
 from transpile.check import bindings
@@ -114,8 +115,8 @@ def _check_size(struct: Struct, site: Site) -> None:
     count = 0
     for _ in range(MAX_STRUCT_DEPTH + 1):
         level = [field for type in level if isinstance(type, Struct) for _, field in type.fields]
-        count += len(level)
+        count += sum(math.prod(type.shape) if isinstance(type, Vector | Matrix) else 1 for type in level)
         if count > MAX_COMPONENTS:
-            raise past_limit(f"{struct} has too many fields", MAX_COMPONENTS).at(site.span)
+            raise past_limit(f"{struct} has too many scalars", MAX_COMPONENTS).at(site.span)
     if level:
         raise past_limit("structs are nested too deeply", MAX_STRUCT_DEPTH).at(site.span)

@@ -34,6 +34,8 @@ class Evaluator(Context):
         try:
             program.spend()
             value = _HANDLERS.get(type(node), _unsupported)(self, node)
+            if isinstance(value, n.Construct):
+                program.spend(len(value.items) // 4)
             return self.shallow(value) if program.steps - before > _SHALLOW else value
         except Refusal as refusal:
             raise refusal.at(self.locate(node)) from None

@@ -9,14 +9,13 @@ from transpile.check import bindings, signatures
 from transpile.check.access import Method
 from transpile.check.context import Context
 from transpile.check.expressions import Evaluator
-from transpile.check.limits import MAX_CALL_DEPTH
+from transpile.check.limits import MAX_CALL_DEPTH, STEPS_FOR_A_CALL
 from transpile.check.refusals import Refusal, past_limit
 from transpile.check.scopes import CallScope, Site
 from transpile.check.values import Arguments, Callable, Intrinsic, Member, Value, identity
 
 # Decorators that leave a function's results as they are.
 _HARMLESS = ("cache", "lru_cache", "staticmethod", "property")
-_STEPS_FOR_A_CALL = 20
 
 
 class HostFunction(Callable, Method):
@@ -44,7 +43,7 @@ class HostFunction(Callable, Method):
             active = cx.program.calls
             if len(active) >= MAX_CALL_DEPTH:
                 raise past_limit("host functions call each other too deeply", MAX_CALL_DEPTH)
-            cx.program.spend(_STEPS_FOR_A_CALL)
+            cx.program.spend(STEPS_FOR_A_CALL)
             active.append(self)
             try:
                 self._results[scope] = self._result(scope)

@@ -12,7 +12,7 @@ from transpile.check import assignments, bodies, gradients, instances, literals,
 from transpile.check.context import Context, Frame
 from transpile.check.expressions import Evaluator
 from transpile.check.instances import Instance
-from transpile.check.limits import MAX_CALL_DEPTH
+from transpile.check.limits import MAX_CALL_DEPTH, STEPS_FOR_A_CALL
 from transpile.check.patterns import NO_MATCH, Matcher, Reference
 from transpile.check.refusals import Refusal, past_limit
 from transpile.check.values import Arguments, Callable, Pattern, Value, describe, form, is_number, leaves_of
@@ -96,6 +96,7 @@ class Overload:
             raise Refusal(f"`{self.name}` calls itself", "GPUs have no call stack: write a loop", "recursion")
         if len(active) >= MAX_CALL_DEPTH:
             raise _too_deep()
+        self.site.scope.program.spend(STEPS_FOR_A_CALL)
         active.append(self)
         try:
             params = {p.name: bodies.parameter(p.name, value) for p, value in zip(self.params, values, strict=True)}
