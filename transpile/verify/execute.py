@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from transpile.errors import BackendUnavailable, Diagnostic, KernelError, LocatedError
 from transpile.ir.nodes import Kernel
@@ -70,7 +72,7 @@ class Executor:
             return {kernel: Execution(options, unavailable=str(error)) for kernel in kernels}
         except Exception as error:  # Even a fault of the translator's must not hide the other kernels.
             if len(kernels) == 1:
-                return {kernels[0]: Execution(options, rejection=_diagnose(kernels[0], error))}
+                return {kernels[0]: Execution(options, rejection=diagnose(kernels[0], error))}
             middle = len(kernels) // 2
             return self._together(kernels[:middle], options) | self._together(kernels[middle:], options)
         executions = {kernel: Execution(options, refusals.get(kernel.name)) for kernel in kernels}
@@ -96,7 +98,7 @@ class Executor:
                 if isinstance(error, LocatedError) and not isinstance(error, KernelError):
                     execution.rejection = error.diagnostic
                     return
-                execution.outputs.append(_diagnose(kernel, error))
+                execution.outputs.append(diagnose(kernel, error))
                 if not isinstance(error, KernelError):
                     return
 
@@ -110,7 +112,7 @@ def _lost_atomics(kernel: Kernel, case: Case, made: int | None) -> Diagnostic | 
     return Diagnostic(kernel.span, message, reason="lost atomic")
 
 
-def _diagnose(kernel: Kernel, error: Exception) -> Diagnostic:
+def diagnose(kernel: Kernel, error: Exception) -> Diagnostic:
     match error:
         case LocatedError():
             return error.diagnostic
@@ -118,4 +120,7 @@ def _diagnose(kernel: Kernel, error: Exception) -> Diagnostic:
             return Diagnostic(kernel.span, f"the compiled kernel {error}", "raise --timeout if it is only slow")
         case Crashed():
             return Diagnostic(kernel.span, f"the backend's process {error}\n{error.output}".strip())
-    return Diagnostic(kernel.span, f"{type(error).__name__}: {str(error)[:2000]}", reason="backend error")
+    frames = traceback.extract_tb(error.__traceback__)
+    where = getattr(error, "__notes__", [f"at {Path(frames[-1].filename).name}:{frames[-1].lineno}"])[-1]
+    message = f"internal error: {type(error).__name__}: {str(error)[:2000]}\n{where[-500:].strip()}"
+    return Diagnostic(kernel.span, message, "this is a fault in transpile or in the backend; please report it")

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from transpile.errors import BackendUnavailable
 from transpile.ir.nodes import Kernel
 from transpile.toolchains import workers
 from transpile.verify.cases import Evidence, Given, judge_launch
-from transpile.verify.execute import Execution, Executor
-from transpile.verify.results import Result, Verdict
+from transpile.verify.execute import Execution, Executor, diagnose
+from transpile.verify.results import Result, Verdict, refusal_rows
 from transpile.verify.runner import runner_for
 from transpile.verify.search import find_cases
 from transpile.verify.subject import Request, Subject
@@ -62,16 +63,22 @@ def _batches(tasks: Sequence[Task], jobs: int) -> Iterator[list[Task]]:
 
 
 def _verify_batch(tasks: Sequence[Task], request: Request, advance: Callable[[], None] = lambda: None) -> list[Result]:
-    subjects = []
+    subjects, broken = [], []
     for task in tasks:
-        subjects += prepare(task, request)
+        try:
+            subjects += prepare(task, request)
+        except BackendUnavailable:
+            raise
+        except Exception as error:  # Even a fault of the verifier's must not hide the other kernels.
+            broken += refusal_rows(task.kernel.name, task.kernel.span, diagnose(task.kernel, error), request.backends)
         advance()
     columns = []
     for column in run_backends(subjects, request):
         columns.append(column)
         for _ in tasks:
             advance()
-    return [row for rows in zip([subject.reference for subject in subjects], *columns, strict=True) for row in rows]
+    lines = zip([subject.reference for subject in subjects], *columns, strict=True)
+    return [*itertools.chain.from_iterable(lines), *broken]
 
 
 def prepare(task: Task, request: Request) -> list[Subject]:

@@ -82,7 +82,7 @@ def _diagnostic_json(diagnostic: Diagnostic) -> dict[str, Any]:
 
 
 def refusal_rows(kernel: str, span: Span, refusal: Diagnostic, backends: Sequence[str]) -> list[Result]:
-    """For a kernel that does not type-check."""
+    """For a kernel that gets no further than the front end."""
     first = Result(kernel, span, "interp", Verdict.FAIL, f"refused: {refusal.message}", diagnostics=[refusal])
     skipped = Verdict.SKIPPED, "the kernel is refused"
     return [first, *(Result(kernel, span, backend, *skipped, diagnostics=[refusal]) for backend in backends)]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from transpile.backends import backend_names, get_backend
+from transpile.errors import CompileError
 from transpile.interp.values import Data
 from transpile.ir import types as t
 from transpile.ir.effects import accesses
@@ -54,6 +55,10 @@ def verify_launch(
     if reference is not None and subject.evidence.cases:
         rows.append(_check_reference(subject, reference))
     rows += [row for (row,) in run_backends([subject], request)]
+    for row in rows:
+        # As on the command line, a target that was named must be able to express the kernel.
+        if backends is not None and row.status == Verdict.SKIPPED and row.diagnostics:
+            raise CompileError(row.diagnostics[0]._replace(severity="error"))
     if any(row.is_problem for row in rows):
         raise VerificationError(rows)
     return rows
