@@ -49,7 +49,7 @@ class _Writer(Statements):
         self.args = {}
 
     def global_name(self, stem):
-        return f"{self.name(stem)}_{self.seed}".replace("__", "_")
+        return f"{self.name(stem)}_{self.seed}"
 
     def declare_types(self):
         numbers = [type for type in self.scalars if type.is_integer or type.is_float]

@@ -38,7 +38,7 @@ class Allergic(InterpBackend):
 
 
 def test_a_failing_program_shrinks():
-    programs = (program for program in map(generate, SEEDS) if "tp.clamp" in program.source)
+    programs = (program for program in map(generate, range(100)) if "tp.clamp" in program.source)
     program, backends = min(programs, key=lambda program: len(program.source)), [Allergic()]
     (failure,), _ = compare([program], backends)
     smaller = shrink(program, failure, backends)
