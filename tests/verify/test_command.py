@@ -127,3 +127,16 @@ def test_gradients(cli, write):
         (name, backend): "pass" for name in ("scale", "scale_grad") for backend in ("interp", "wgsl")
     }
     assert "finite differences" in done.stdout
+
+
+def test_a_kernel_from_a_factory_replays(cli, write):
+    source = """
+    def make(slot):
+        @wp.kernel
+        def fill(y: wp.array[int]):
+            y[slot] = wp.tid()
+        return fill
+    """
+    (row,) = json.loads(cli("verify", write(source), "-k", "make(3)", "-b", "interp", "--json").stdout)["results"]
+    again = cli(*shlex.split(row["replay"])[1:])
+    assert again.returncode == 1 and "writes y[3]" in again.stderr

@@ -12,15 +12,18 @@ from transpile import verify as verifier
 from transpile.backends import backend_names
 from transpile.cli import console, options
 from transpile.cli.selection import Selection
-from transpile.cli.selection import Verdict as Refusal
+from transpile.cli.selection import Verdict as Checked
 from transpile.cli.values import Inputs
 from transpile.ir.nodes import Kernel
 from transpile.launch import Launch
 from transpile.targets import Options
 from transpile.toolchains import process
-from transpile.verify import Given, Result, Task, Verdict, reports
+from transpile.verify import Given, Result, SavedCase, Task, Verdict, reports
 from transpile.verify.cases import CASE_FOLDER
 from transpile.verify.runner import runner_for
+
+# The parameters to differentiate by, if gradients are wanted.
+Gradients = tuple[str, ...] | None
 
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -48,7 +51,7 @@ def verify(
     selections: list[Selection],
     named: Sequence[str],
     require: Sequence[str],
-    gradients: tuple[str, ...] | None,
+    gradients: Gradients,
     inputs: Inputs,
     replay: Path | None,
     rtol: float | None,
@@ -70,7 +73,7 @@ def verify(
         tolerance = verifier.Fixed.given(rtol, atol)
         if replay and inputs:
             raise ValueError("--replay takes the place of --dim, --inputs and NAME=VALUE")
-        saved = verifier.SavedCase.read(replay) if replay else None
+        saved = SavedCase.read(replay) if replay else None
     except ValueError as error:
         raise click.UsageError(str(error)) from error
     tasks, refused = _tasks(selections, inputs, gradients, saved)
@@ -93,42 +96,52 @@ def verify(
 def _tasks(
     selections: Sequence[Selection],
     inputs: Inputs,
-    gradients: tuple[str, ...] | None,
-    saved: verifier.SavedCase | None,
-) -> tuple[list[Task], list[Refusal]]:
+    gradients: Gradients,
+    saved: SavedCase | None,
+) -> tuple[list[Task], list[Checked]]:
     """What to verify, and the kernels that are refused. It prints why."""
-    tasks, refused, every = [], [], []
+    tasks, refused = [], []
     for selection in selections:
-        verdicts = list(selection.verdicts((), Options()))
-        kernels = [verdict.kernel for verdict in verdicts if verdict.kernel]
-        given = {kernel.name: _given(kernel, inputs, only=len(verdicts) == 1) for kernel in kernels}
-        if gradients is not None:
-            launches = [saved.launch] if saved else [Launch((), dict(each.values)) for each in given.values()]
-            aliases = tuple(dict.fromkeys(pair for launch in launches for pair in launch.aliases))
-            verdicts = list(selection.verdicts((), Options(aliases=aliases), gradients=gradients))
-        verdicts = [verdict for verdict in verdicts if saved is None or verdict.name == saved.kernel]
+        verdicts, found = _replayed(selection, gradients, saved) if saved else _generated(selection, gradients, inputs)
         selection.report(verdicts)
         refused += [verdict for verdict in verdicts if verdict.kernel is None]
-        taken = [verdict.kernel for verdict in verdicts if verdict.kernel]
-        adjoints = {kernel.derivation.kernel: kernel for kernel in taken if kernel.derivation}
-        wrt = [word for name in gradients or () for word in ("--wrt", name)]
-        for kernel in taken:
-            command = [*selection.arguments(), "-k", kernel.derivation.kernel if kernel.derivation else kernel.name]
-            if saved:
-                tasks.append(
-                    Task(kernel, command + (["--grad", *wrt] if kernel.derivation else []), _saved(saved, kernel))
-                )
-            elif not kernel.derivation:
-                tasks.append(Task(kernel, command + wrt, given[kernel.name], adjoints.get(kernel.name)))
-        every += kernels
-    if not tasks and not refused and any(selection.module.errors for selection in selections):
-        raise SystemExit(console.FAILED)
+        tasks += found
     if not tasks and not refused:
-        wanted = f"kernel {saved.kernel!r}, which the case is for" if saved else "kernels"
-        raise click.UsageError(f"found no {wanted}")
+        if any(selection.module.errors for selection in selections):
+            raise SystemExit(console.FAILED)
+        raise click.UsageError(f"found no kernel {saved.kernel!r} to replay" if saved else "found no kernels")
     if not refused:
-        inputs.check_names(every)
+        inputs.check_names([task.kernel for task in tasks])
     return tasks, refused
+
+
+def _generated(selection: Selection, gradients: Gradients, inputs: Inputs) -> tuple[list[Checked], list[Task]]:
+    commands = _commands(selection, gradients)
+    given = {kernel: _given(kernel, inputs, only=len(selection.kernel_names()) == 1) for kernel in commands}
+    aliases = {pair: None for each in given.values() for pair in Launch((), dict(each.values)).aliases}
+    verdicts = list(selection.verdicts((), Options(aliases=tuple(aliases)), gradients=gradients))
+    adjoints = {v.kernel.derivation.kernel: v.kernel for v in verdicts if v.kernel and v.kernel.derivation}
+    return verdicts, [Task(kernel, commands[kernel], given[kernel], adjoints.get(kernel.name)) for kernel in commands]
+
+
+def _replayed(selection: Selection, gradients: Gradients, saved: SavedCase) -> tuple[list[Checked], list[Task]]:
+    commands = {kernel.name: command for kernel, command in _commands(selection, gradients).items()}
+    every = selection.verdicts((), Options(aliases=saved.launch.aliases), gradients=gradients)
+    verdicts = [verdict for verdict in every if verdict.name == saved.kernel]
+    kernels = [verdict.kernel for verdict in verdicts if verdict.kernel]
+    try:
+        return verdicts, [
+            Task(k, commands[k.derivation.kernel if k.derivation else k.name], saved.given(k)) for k in kernels
+        ]
+    except (TypeError, ValueError) as error:
+        raise click.BadParameter(f"the case does not fit {saved.kernel}: {error}", param_hint="--replay") from error
+
+
+def _commands(selection: Selection, gradients: Gradients) -> dict[Kernel, list[str]]:
+    """For each kernel that type-checks, the arguments that select it again."""
+    grad = [] if gradients is None else ["--grad", *(word for name in gradients for word in ("--wrt", name))]
+    named = zip(dict.fromkeys(selection.kernel_names()), selection.verdicts((), Options()), strict=True)
+    return {verdict.kernel: [*selection.arguments(), "-k", name, *grad] for name, verdict in named if verdict.kernel}
 
 
 def _given(kernel: Kernel, inputs: Inputs, only: bool) -> Given:
@@ -141,13 +154,6 @@ def _given(kernel: Kernel, inputs: Inputs, only: bool) -> Given:
         console.note(f"warning: {error.message}; choosing another")
         dim = None
     return Given(dim, inputs.read(kernel))
-
-
-def _saved(saved: verifier.SavedCase, kernel: Kernel) -> Given:
-    try:
-        return saved.given(kernel)
-    except (TypeError, ValueError) as error:
-        raise click.BadParameter(f"the case does not fit {kernel.name}: {error}", param_hint="--replay") from error
 
 
 def _explain(results: Sequence[Result], named: set[str]) -> None:

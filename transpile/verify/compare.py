@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from transpile import interp
-from transpile.errors import Diagnostic
+from transpile.errors import Diagnostic, Span
 from transpile.interp.values import Data, bits, scalar_types, show_scalar, spell_cell
 from transpile.ir.nodes import Kernel
 from transpile.ir.types import Array
@@ -47,7 +47,7 @@ class Mismatch(NamedTuple):
 
 @dataclass
 class Tally:
-    """Of the scalars that were written, by array."""
+    """`written` counts scalars by array, in the cases whose values are not on edges."""
 
     written: Counter[str] = field(default_factory=Counter)
     # Those that are far from the interpreter's, but no further than rounding can take them.
@@ -98,17 +98,18 @@ def _judge(part: Part, case: Case, got: Launch, tolerance: Envelope | Fixed, sla
 
 
 def _count(tally: Tally, case: Case, every: list[Part], judged: list[_Judged], is_fixed: bool) -> None:
+    # Edge values are meant to sit where rounding decides, so that says nothing about the kernel.
+    is_telling = case.is_smooth and not is_fixed
     for name in dict.fromkeys(part.name for part in every):
         written = case.outcome.written(name)
         count = 0 if written is None else int(np.count_nonzero(written))
-        tally.written[name] += count
+        tally.written[name] += count * is_telling
         ours = [each for each in judged if each.part.name == name]
         tally.errors[0] += max(0, count - sum(int(np.count_nonzero(each.found.differs)) for each in ours))
     for each in judged:
         if each.part.unordered:
             tally.reordered.add(each.part.name)
-        # Edge values are meant to sit where rounding decides, so that says nothing about the kernel.
-        if case.is_smooth and not is_fixed:
+        if is_telling:
             tally.undecided[each.part.name] += int(np.count_nonzero(each.found.coarse))
         bins = np.ceil(np.log2(np.clip(each.found.ulps[each.found.differs], 1, 2.0 ** (ERROR_BINS - 2)))) + 1
         for at, count in enumerate(np.bincount(bins.astype(int))):
@@ -174,7 +175,7 @@ def _error_line(ulps: float | None, distance: float, allowance: float) -> str:
     return f"{error}, and {allowance / distance * ulps:,.3g} are allowed"
 
 
-def _first_nan(kernel: Kernel, case: Case) -> tuple[Any, ...]:
+def _first_nan(kernel: Kernel, case: Case) -> tuple[tuple[Span, str], ...]:
     with contextlib.suppress(interp.Fault):
         warnings = interp.run(kernel, case.launch.copy(), interp.Settings(checks=False, not_finite="warn")).warnings
         born = (warning for warning in warnings if warning.reason == interp.Finding.NOT_FINITE)

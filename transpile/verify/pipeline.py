@@ -120,7 +120,7 @@ def _gradient(forward: Subject, gradient: Kernel, task: Task, request: Request) 
             break
         evidence.cases += found.cases
         outcomes.append(gradients.check(task.kernel, gradient, case.launch, rng))
-    subject = Subject(Usage(gradient), evidence, request, [*task.command, "--grad"])
+    subject = Subject(Usage(gradient), evidence, request, task.command)
     row = subject.reference
     if row.status == Verdict.PASS:
         outcome = min(outcomes, key=lambda each: (Verdict.FAIL, Verdict.PASS, Verdict.INCONCLUSIVE).index(each.status))

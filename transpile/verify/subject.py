@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from transpile.backends import Status, get_backend
-from transpile.errors import Diagnostic
+from transpile.errors import Diagnostic, Span
 from transpile.interp import Finding
 from transpile.launch import Launch
 from transpile.targets import Options
@@ -75,7 +75,7 @@ class Subject:
             warnings = {(w.reason, w.span): w for case in reversed(evidence.cases) for w in case.outcome.warnings}
             row.diagnostics = list(warnings.values())
             reached = {(span.file.path, span.line) for case in evidence.cases for span in case.outcome.reached}
-            lines = {(span.file.path, span.line): span for span in sorted(self._usage.lines, key=str)}
+            lines = {(span.file.path, span.line): Span(span.file, span.line) for span in self._usage.lines}
             row.unreached = [lines[key] for key in sorted(lines.keys() - reached)]
         return row
 
