@@ -73,6 +73,7 @@ CASES = [
     ("t = (1, 2)|t[0] = 3", "t[0]", "cannot be assigned"),
     ("a, b = 1, 2, 3", "a, b = 1, 2, 3", "cannot unpack 3 values into 2 targets"),
     ("a = wp.vec3(1.0, 2.0)", "wp.vec3(1.0, 2.0)", "has 3 components, but is given 2"),
+    ("a = wp.vec2(wp.zeros(2, float))", "wp.vec2(wp.zeros(2, float))", "has 2 components, but is given 1"),
     ("a = wp.zeros(n, float)", "wp.zeros(n, float)", "must be known"),
     ("a = wp.cast(n, wp.int8)", "wp.cast(n, wp.int8)", "differ in size"),
     ("a = x is None", "x is None", "`if a:` is false for None"),

@@ -112,7 +112,8 @@ def _composite(cx: Context, type: Vector | Matrix, values: list[Value]) -> n.Exp
         # Warp's host gives a transform no rotation, where its kernels give it zeros.
         return _composite(cx, type, [0, 0, 0, 0, 0, 0, 1]) if is_transform and cx.host else n.Zero(type)
     first = values[0]
-    if len(values) == 1 and isinstance(first, n.Expr) and getattr(first.type, "shape", None) == type.shape:
+    is_alike = isinstance(first, n.Expr) and isinstance(first.type, Vector | Matrix) and first.type.shape == type.shape
+    if len(values) == 1 and isinstance(first, n.Expr) and is_alike:
         return first if first.type == type else elementwise.convert(first, type)
     if len(values) == 1 and scalars.is_scalar(first):
         filler = _converted(cx, first, type.scalar)
