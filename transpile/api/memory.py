@@ -138,10 +138,10 @@ class Memory:
         if adjoints.flags.forc:
             adjoints += amounts
             return
-        axes = np.indices(adjoints.shape, sparse=True)
+        axes: tuple[AnyArray, ...] = np.indices(adjoints.shape, sparse=True)
         offsets = sum(axis * step for axis, step in zip(axes, adjoints.strides, strict=True))
-        _, element = np.unique(offsets, return_inverse=True)
-        adjoints += np.bincount(element.ravel(), amounts.ravel())[element].reshape(adjoints.shape)
+        element = np.unique(offsets, return_inverse=True)[1]
+        adjoints[...] = adjoints + np.bincount(element.ravel(), amounts.ravel())[element].reshape(adjoints.shape)
 
     def zero_adjoints(self) -> None:
         for region in self._regions:

@@ -206,7 +206,9 @@ class _Trial:
             gradients = {name: self._get(launch, self._adjoints[name]) for name in self._inputs}
             terms = np.concatenate([(gradients[name] * along)[along != 0] for name, along in direction.items()])
             size = abs(seeds * slope).sum() + 1e-6 * np.nansum(abs(terms))
-            return _Slopes(terms.sum(), seeds @ slope, abs(seeds) @ doubt, size, abs(seeds * middle).sum() * 2**-52 / _STEP)
+            return _Slopes(
+                terms.sum(), seeds @ slope, abs(seeds) @ doubt, size, abs(seeds * middle).sum() * 2**-52 / _STEP
+            )
 
     def _seeded(self, point: _Floats, after: Launch, seeds: AnyArray) -> Launch:
         launch = _extended(self._gradient, self._at(point), after)
