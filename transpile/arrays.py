@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from transpile import files
+from transpile.limits import MAX_ARRAY_SCALARS
 
 _HEADER_LIMIT = 1 << 18
 _CHUNK = 1 << 24
@@ -60,6 +61,8 @@ def _read(stream: IO[bytes], where: str) -> NDArray[Any]:
         raise BadData(f"{where} is not in NumPy's .npy format, or its header is damaged") from None
     if dtype.hasobject:
         raise BadData(f"{where} holds pickled objects, which are never loaded; save an array of numbers")
+    if math.prod(extent or 1 for extent in shape) > MAX_ARRAY_SCALARS:
+        raise BadData(f"{where} has the shape {shape}; the limit is {MAX_ARRAY_SCALARS:,} scalars")
     # In chunks, so that a header cannot make us allocate more than the file holds.
     size, data = math.prod(shape) * dtype.itemsize, bytearray()
     while len(data) < size and (chunk := stream.read(min(size - len(data), _CHUNK))):
@@ -77,6 +80,6 @@ def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     # NumPy saves ml_dtypes' types as plain bytes, except float8_e5m2, which it then cannot load.
     header = ast.literal_eval(text.replace("'<f1'", "'|V1'"))
     shape, dtype = tuple(header["shape"]), npy.descr_to_dtype(header["descr"])
-    if len(shape) > 32 or not all(type(extent) is int and 0 <= extent < 1 << 48 for extent in shape):
+    if len(shape) > 32 or not all(type(extent) is int and extent >= 0 for extent in shape):
         raise ValueError(shape)
     return shape, bool(header["fortran_order"]), dtype

@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import io
 import json
+import os
 import platform
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -59,6 +60,15 @@ def test_a_failed_fetch_keeps_what_was_there(channel, tmp_path):
     with pytest.raises(Missing, match="cannot fetch The tool"):
         setup.install(TOOL, (tmp_path / "nowhere").as_uri())
     assert TOOL.files() and list(TOOL.prefix.parent.iterdir()) == [TOOL.prefix]
+
+
+def test_what_a_killed_fetch_left_is_removed_but_a_running_one_is_not(channel):
+    killed, running = (TOOL.prefix.with_name(f".fetch-{name}") for name in ("killed", "running"))
+    for folder in (killed, running):
+        (folder / "packages").mkdir(parents=True)
+    os.utime(killed, (0, 0))
+    setup.install(TOOL, channel)
+    assert running.exists() and not killed.exists()
 
 
 def test_another_platform_is_told_so(channel):

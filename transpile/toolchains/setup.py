@@ -1,14 +1,19 @@
 """Fetching toolchains that PyPI lacks from conda-forge, into the user's cache."""
 
+import contextlib
 import os
 import platform
 import shutil
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from transpile.paths import cache_folder
 from transpile.toolchains import Missing, install_extra
+
+# After this long, a fetch's scratch folder is taken to be from a process that was killed.
+_ABANDONED_SECONDS = 24 * 3600
 
 
 class Component(NamedTuple):
@@ -55,6 +60,10 @@ def install(component: Component, channel: str = "conda-forge", progress: bool =
         raise Missing(f"{component.title} is packaged only for Linux on {' or '.join(component.machines)}")
     prefix = component.prefix
     prefix.parent.mkdir(parents=True, exist_ok=True)
+    for leftover in prefix.parent.glob(".fetch-*"):
+        with contextlib.suppress(OSError):
+            if time.time() - leftover.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(leftover)
     with tempfile.TemporaryDirectory(prefix=".fetch-", dir=prefix.parent, ignore_cleanup_errors=True) as scratch:
         staged = _fetch(component, channel, Path(scratch), progress)
         if prefix.exists():
