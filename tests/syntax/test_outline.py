@@ -124,6 +124,11 @@ def test_an_unclosed_header_spares_the_next_kernel():
     assert (bad.names, good.decorators, good.parse().name) == (("bad",), ("wp.kernel",), "good")
 
 
+def test_a_bracket_left_open_after_a_backslash_is_found():
+    (error,) = scan("x = \\\n(\n").errors
+    assert (error.span.line, error.message) == (2, "this '(' is never closed")
+
+
 def test_a_kernel_is_not_cut_short_by_a_line_that_slipped_left():
     outline = scan("@wp.kernel\ndef k(x: float):\n    a = x\nb = x\n    c = x\n")
     with pytest.raises(CompileError, match=":5:5: error: this line's indentation"):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from mutation import mutate
-from python_oracle import compare
+from python_oracle import compare, walk
 
 from transpile import syntax
 from transpile.errors import CompileError, Span
@@ -38,6 +38,16 @@ def test_whatever_we_accept_of_a_damaged_file_python_accepts_alike():
     for seed in range(1500):
         rng = random.Random(seed)
         compare(mutate(rng.choice(parts), rng))
+
+
+def test_any_jumble_of_what_gives_a_file_its_structure():
+    pieces = [*"()[]'\"#;:@=,x", "\n", "\n", "\n ", "\\\n", "'''", "f'{", "}", "def ", "if ", "import ", " as "]
+    rng = random.Random(0)
+    for _ in range(6000):
+        text = "".join(rng.choices(pieces, k=rng.randint(1, 9)))
+        compare(text)
+        for statement in walk(syntax.scan(syntax.from_text(text)).statements):
+            assert all((*statement.names, *statement.changes, *statement.parameters)), text
 
 
 def test_columns_count_characters():

@@ -165,6 +165,7 @@ def _logical_lines(source: SourceFile, masked: str, errors: list[Diagnostic]) ->
             if depth > 0:
                 hopeless_until = max(hopeless_until, end)
                 end = next((i for i in range(first + 1, end) if _starts_afresh(rows[i], rows[first], steps[i])), end)
+                depth = sum(steps[first:end])
             code = "\n".join(rows[first:end]).rstrip()
         if depth or (any_unclosed_quote and UNCLOSED_QUOTE in code):
             errors.append(_unpaired(source, first + 1, code))
