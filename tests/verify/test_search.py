@@ -58,6 +58,17 @@ def test_valid_inputs_are_found_and_reach_every_line(judge, body):
     assert (row.status, row.unreached) == (Verdict.PASS, []), row.explanation()
 
 
+def test_a_shape_that_stands_for_the_launchs_size(load):
+    source = """
+    @wp.kernel
+    def k(table: wp.array2d[int], out: wp.array[int]):
+        out[wp.tid()] = 1
+        out[table.shape[1]] = 2
+    """
+    (row,) = verify([Task(load(source)["k"].ir, ())], Request(()))
+    assert row.status == Verdict.PASS, row.explanation()
+
+
 def test_generated_inputs_avoid_overflow(judge):
     row = judge("i = wp.tid()\nb[i] = a[i] * a[i] * a[i]")
     assert (row.status, row.diagnostics) == (Verdict.PASS, [])
@@ -74,6 +85,7 @@ def test_lines_that_nothing_reaches_are_reported(judge):
         ("i = wp.tid()\ny[0] = x[i]", Finding.RACE),
         ("i = wp.tid()\ny[0] = x[a[i]]", Finding.RACE),
         ("i = wp.tid()\nif i < n:\n    x[i] = x[i + 1]", Finding.RACE),
+        ("i = wp.tid()\nx[i] = x[(i + 1) % len(x)]", Finding.RACE),
         ("i, j = wp.tid()\ny[i] = x[j]", Finding.RACE),
         ("i, j = wp.tid()\ny[i + j] = x[j]", Finding.RACE),
         ("i = wp.tid()\nif x[i] > 0.0:\n    t = 1.0\ny[i] = t", Finding.UNASSIGNED),

@@ -119,6 +119,9 @@ class Repairer:
             sources = (usage.indices_at_line(here) | usage.indices_at_line(there)) & arrays
         suspects = [param for param in self.recipes if param in sources]
         if not suspects:
+            # In `out[a.shape[1]]`, the element may be meant to lie past those of all the threads.
+            if raced and not usage.kernel.block_dim and self.sizes.match_launch():
+                return Next.RETRY
             # In `out[8 * i + j]`, the launch has at most 8 threads along its second axis.
             if self.sizes.narrow(sorted(source for source in sources if isinstance(source, int))[1:], least=2):
                 return Next.RETRY

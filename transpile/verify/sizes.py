@@ -52,6 +52,7 @@ class Sizes:
         self._usage, self._given, self._threads = usage, given, threads
         self._most = max(MAX_SCALARS, min(32 * max(threads, math.prod(given.dim or ())), MAX_ARRAY_SCALARS))
         self._caps: dict[int, int] = {}
+        self._matches_launch = False
         self._growths: Counter[Var] = Counter()
         self._size, self._stretch = Size.SMALL, 1.0
         self.dim: tuple[int, ...] = ()
@@ -76,6 +77,15 @@ class Sizes:
                 self.start(self._size, self._stretch)
                 return True
         return False
+
+    def match_launch(self) -> bool:
+        """From now on, makes every axis whose length the kernel may look at as long as the launch."""
+        if self._matches_launch or self._usage.measured.isdisjoint(self.shapes):
+            return False
+        # Such arrays grow with a power of the launch's size, so that stays as it is.
+        self._matches_launch, self._caps = True, dict(enumerate(self.dim))
+        self.start(self._size, self._stretch)
+        return True
 
     def grow(self, array: Var, axis: int, needed: int) -> bool:
         measured = self._usage.measured
@@ -121,6 +131,8 @@ class Sizes:
             length = along[0] if len(along) == len(sources) == 1 else tile_span(usage)
         elif along:
             length = (math.prod(along) if ndim == 1 else max(along)) + (0 if is_measured else 2)
+        elif is_measured and self._matches_launch:
+            length = max(self.dim)
         else:
             length = INDEX_RANGE if ndim > 1 else max(INDEX_RANGE, min(math.prod(self.dim), 99))
         stretch = self._stretch if along and ndim < 3 else min(self._stretch, 1.1)
