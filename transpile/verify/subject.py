@@ -168,8 +168,9 @@ def conclude(row: Result, tally: Tally, doubts: Sequence[Diagnostic]) -> None:
         names = ", ".join(sorted(tally.reordered))
         row.notes.append(f"the order of atomics decides where values go in {names}; the values themselves agree")
     for name, count in (+tally.undecided).items():
-        note = f"rounding or order alone decides {count:,} of the {tally.written[name]:,} values stored in {name}"
-        if count > _UNDECIDED_SHARE * tally.written[name]:
+        written = max(count, tally.written[name])
+        note = f"rounding or order alone decides {count:,} of the {written:,} values stored in {name}"
+        if count > _UNDECIDED_SHARE * written:
             row.status, row.message = Verdict.INCONCLUSIVE, f"{note}: supply better conditioned inputs, or --rtol"
         else:
             row.notes.append(note)

@@ -30,6 +30,8 @@ ULPS = 2
 MAX_RUNS = 48
 # Later runs magnify each error by SPREADS instead of their spread, to find the branches and roundings that it tips.
 _PLAIN_RUNS = 8
+# The steps that a run may spend on taking threads one at a time.
+_SERIAL_STEPS = 50_000
 # A difference above this share of the values, or this many ULP if that is more, is no longer agreement.
 _COARSE_SHARE, _COARSE_ULPS = 0.01, 8
 
@@ -124,6 +126,9 @@ class Reach:
         if self.part.unordered and self.is_coarse:
             # Even the set of values depends on the order, and one value more or less shifts all the others.
             moved, distance = moved.any(axis=0) | moved, np.maximum(distance.max(axis=0), distance)
+        if self.part.unordered and type.is_float:
+            # Sorting gathers the zeros, so which of them has which sign means nothing.
+            moved = moved | (self.want == 0) & (moved & (self.want == 0)).any(axis=0)
         if not type.is_float:
             return np.where(moved, distance, -1)
         ulp = numeric.spacing(np.nan_to_num(numeric.decode(self.want, type)), type)
@@ -170,7 +175,8 @@ class Envelope:
         # A thread's atomics can come between those of others, which lockstep alone would never show.
         threads, lanes = math.prod(self._case.launch.dim), interp.Settings.lanes
         if self._shows_order and number % 2:
-            lanes = max(1, threads // (512 if number % 8 == 3 else 4))
+            batches = max(4, _SERIAL_STEPS // int(self._case.outcome.steps + 1)) if number % 8 == 3 else 4
+            lanes = max(1, threads // batches)
         budget = int(4 * self._case.outcome.steps) + 10_000
         settings = interp.Settings(checks=False, max_steps=budget, perturbation=perturbation, lanes=lanes)
         launch = self._case.launch.copy()
