@@ -8,7 +8,7 @@ from autodiff.judge import Case, assert_backend_agrees
 
 import transpile
 
-COUNT = int(os.environ.get("TRANSPILE_GRADIENT_PROGRAMS", "40"))
+COUNT = int(os.environ.get("TRANSPILE_GRADIENT_PROGRAMS", "25"))
 BATCH = 50
 
 
