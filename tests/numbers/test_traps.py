@@ -73,6 +73,13 @@ def half_only_in_passing(x: tp.float16, out: tp.array[bool]):
     out[0] = x < -x
 
 @tp.kernel
+def known_infinity(out: tp.array[tp.int64]):
+    local = tp.zeros(shape=3, dtype=float)
+    local[0] = -tp.inf
+    for i in range(len(out)):
+        out[i] = tp.int64(local[0])
+
+@tp.kernel
 def through_half(x: tp.array[float], out: tp.array[float]):
     i = tp.tid()
     out[i] = float(tp.float16(x[i]))
@@ -143,6 +150,13 @@ def test_a_half_whose_type_is_never_spelled(batch, backend):
     out = np.zeros(1, bool)
     batch.launch("half_only_in_passing", 1, -1.0, out, backend=backend)
     assert out[0]
+
+
+def test_an_infinity_that_the_driver_can_see_saturates(batch, backend):
+    """Through `abs`, Mesa made this 0."""
+    out = np.ones(2, np.int64)
+    batch.launch("known_infinity", 1, out, backend=backend)
+    assert out.tolist() == [-(2**63)] * 2
 
 
 def test_a_class_is_a_bool(batch, backend):

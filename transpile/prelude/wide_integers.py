@@ -153,19 +153,21 @@ def _int64_to_float32(x: tp.int64):
 
 
 @tp.func
-def _float32_to_uint64(x: float):
-    bits = tp.cast(x, tp.uint32)
-    # Below one, negative or NaN.
-    if bits < 0x3F800000 or bits > 0x7F800000:
-        return tp.uint64(0)
-    if bits >= 0x5F800000:
-        return tp.uint64(0xFFFFFFFFFFFFFFFF)
+def _truncate_bits(bits: tp.uint32):
+    """The float with these bits, as a uint64. Only integers are used, since a driver may assume away an infinity."""
     significand = tp.uint64((bits << 8) | 0x80000000) << 32
-    return significand >> tp.uint64(190 - (bits >> 23))
+    whole = tp.where(bits < 0x5F800000, significand >> tp.uint64(190 - (bits >> 23)), tp.uint64(0xFFFFFFFFFFFFFFFF))
+    # Below one, negative or NaN.
+    return tp.where(bits < 0x3F800000 or bits > 0x7F800000, tp.uint64(0), whole)
+
+
+@tp.func
+def _float32_to_uint64(x: float):
+    return _truncate_bits(tp.cast(x, tp.uint32))
 
 
 @tp.func
 def _float32_to_int64(x: float):
-    negative = tp.cast(x, tp.int32) < 0
-    size = tp.min(tp.uint64(tp.abs(x)), tp.uint64(0x7FFFFFFFFFFFFFFF) + tp.uint64(negative))
-    return tp.int64(tp.where(negative, -size, size))
+    bits = tp.cast(x, tp.uint32)
+    size = tp.min(_truncate_bits(bits & 0x7FFFFFFF), tp.uint64(0x7FFFFFFFFFFFFFFF) + tp.uint64(bits >> 31))
+    return tp.int64(tp.where(bits >> 31 == 1, -size, size))
