@@ -90,6 +90,9 @@ def _measure(case: str, size: int, folder: Path) -> float:
 def _main(case: str, size: str) -> None:
     import resource
 
+    # A new program starts with the peak of the process that launched it, but a fork starts afresh.
+    if child := os.fork():
+        sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     # macOS has no working limit on address space, and counts the peak in bytes.
     if sys.platform != "darwin":
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_CAP, _MEMORY_CAP))

@@ -51,7 +51,7 @@ def rows() -> Iterator[Row]:
     warp, ours = peers.title("warp"), ["-m", "transpile"]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for count, speedup, rounds in ((3, 3, 7), (200, 2, 3)):
+        for count, speedup, rounds in ((3, 3, 15), (200, 2, 5)):
             (folder / "many.py").write_text(kernel_file(count), "utf-8")
             emit = _process(folder, [*ours, "emit", "many.py", "-t", "cuda", "-o", "out"])
             plain = _process(folder, [*ours, "emit", "many.py", "-t", "cuda", "-o", "out", "--no-wide"])
