@@ -69,7 +69,7 @@ def test_a_driver_that_cuts_loops_short_is_refused(monkeypatch):
     monkeypatch.setattr(
         templating, "render", lambda name: render(name).replace("; trip <", "; trip < 65535u && trip <")
     )
-    with pytest.raises(transpile.BackendUnavailable, match=r"cuts long loops short.*transpile setup"):
+    with pytest.raises(transpile.BackendUnavailable, match=r"cuts long loops short.*\nhelp: transpile setup"):
         device.find_device.__wrapped__()
 
 

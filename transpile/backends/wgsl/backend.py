@@ -9,12 +9,13 @@ from typing import Any
 
 from transpile.backends.base import Backend, Binary, Program, Status
 from transpile.backends.plan import failed_expectation
-from transpile.backends.wgsl.device import INSTALL, SETUP, Device, find_device, library
+from transpile.backends.wgsl.device import Device, find_device, library
 from transpile.backends.wgsl.launch import Pipelines, Run
 from transpile.errors import BackendUnavailable, CompileError, refuse
 from transpile.ir.nodes import Kernel
 from transpile.launch import Launch
 from transpile.targets import Entry, Options, Source
+from transpile.toolchains import Missing
 
 
 class WgslBackend(Backend):
@@ -24,12 +25,11 @@ class WgslBackend(Backend):
     runs_in_process = True
 
     def status(self) -> Status:
-        compiler = ""
         try:
             compiler = f"wgpu {library().__version__}"
             device = find_device()
-        except BackendUnavailable as error:
-            return Status(problem=str(error), fix=SETUP if compiler else INSTALL)
+        except Missing as missing:
+            return Status(problem=missing.problem, fix=missing.fix)
         return Status(compiler, device.description, device.hardware)
 
     def emit(self, kernels: Sequence[Kernel], options: Options) -> list[Source]:

@@ -8,12 +8,8 @@ import os
 from typing import Any, NamedTuple
 
 from transpile import templating
-from transpile.errors import BackendUnavailable
 from transpile.targets.wgsl import limits
-from transpile.toolchains import vulkan
-
-SETUP = "transpile setup"
-INSTALL = "pip install wgpu"
+from transpile.toolchains import Missing, vulkan
 
 _BROWSER_LIMITS = {
     "max-storage-buffers-per-shader-stage": limits.STORAGE_BUFFERS,
@@ -49,7 +45,7 @@ def library() -> Any:
     try:
         import wgpu
     except ImportError as error:
-        raise BackendUnavailable(f"the wgsl backend needs wgpu: {INSTALL}") from error
+        raise Missing("the wgsl backend needs wgpu", "pip install wgpu") from error
     return wgpu
 
 
@@ -72,7 +68,7 @@ def find_device() -> Device:
             return device
         rejected.append(f"{description} cuts long loops short")
     reasons = f" ({'; '.join(rejected)})" if rejected else ""
-    raise BackendUnavailable(f"there is no usable WebGPU adapter{reasons}. `{SETUP}` fetches a software one")
+    raise Missing(f"there is no usable WebGPU adapter{reasons}", "transpile setup")
 
 
 def _adapters() -> list[Any]:
