@@ -11,8 +11,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple, cast
 
 from transpile.errors import Span
 from transpile.ir.types import Scalar, Type
@@ -21,12 +21,21 @@ AtomicOp = Literal["add", "sub", "min", "max", "and", "or", "xor", "exch", "cas"
 CoordinateKind = Literal["tid", "dim", "thread", "block"]
 
 
-class Expr:
+class _Node:
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        # One for all, since making one for each class is a measurable part of starting up.
+        values = (repr(getattr(self, each.name)) for each in fields(cast(Any, self)))
+        return f"{type(self).__name__}({', '.join(values)})"
+
+
+class Expr(_Node):
     __slots__ = ()
     type: Type
 
 
-class Stmt:
+class Stmt(_Node):
     __slots__ = ()
     span: Span
 
@@ -34,7 +43,7 @@ class Stmt:
 Block = tuple[Stmt, ...]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Var(Expr):
     """A parameter or local variable. It compares by identity: `name` is only a wish, and need not be unique.
 
@@ -46,7 +55,7 @@ class Var(Expr):
     type: Type
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Const(Expr):
     """A scalar that its type holds exactly. A small float has its decoded value."""
 
@@ -61,14 +70,14 @@ class Const(Expr):
         return hash((repr(self.value), self.type))
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Zero(Expr):
     """The vector, matrix or struct whose bytes are all zero."""
 
     type: Type
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Construct(Expr):
     """A struct from its fields, or a vector or matrix from all of its scalars, row by row."""
 
@@ -76,7 +85,7 @@ class Construct(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Element(Expr):
     """An array's element. There is an int32 index for each axis; a negative one counts from the end."""
 
@@ -85,7 +94,7 @@ class Element(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class View(Expr):
     """An array with its leading axes fixed. It appears only as the argument of a call."""
 
@@ -94,7 +103,7 @@ class View(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Extent(Expr):
     """The int32 length of one of an array's axes."""
 
@@ -103,14 +112,14 @@ class Extent(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Field(Expr):
     base: Expr
     name: str
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Component(Expr):
     """A vector's scalar (one int32 index) or a matrix's (two). Only a run-time index can be negative.
 
@@ -122,7 +131,7 @@ class Component(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Op(Expr):
     """A primitive of `transpile.ops`, on scalars only. All of its operands are evaluated."""
 
@@ -131,7 +140,7 @@ class Op(Expr):
     type: Scalar
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Logical(Expr):
     """`and` or `or` of two or more bools, left to right, stopping as soon as the result is known."""
 
@@ -140,7 +149,7 @@ class Logical(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Conditional(Expr):
     """Evaluates only the chosen arm, which can be of any type but an array."""
 
@@ -150,7 +159,7 @@ class Conditional(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Call(Expr):
     """A call of a function that has no effects. Values are passed by copy, and arrays by reference."""
 
@@ -159,7 +168,7 @@ class Call(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Coordinate(Expr):
     """An int32 that says where the thread is. Axes are as in `dim`: the last one varies fastest.
 
@@ -172,7 +181,7 @@ class Coordinate(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True, repr=False)
 class Native(Expr):
     """Lowered IR only: an operator, function or name as the target spells it.
 
@@ -187,7 +196,7 @@ class Native(Expr):
     needs: tuple[str, ...] = ()
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Assign(Stmt):
     """`target` is a place: a `Var` or an `Element`, under any number of `Field`s and at most one `Component`."""
 
@@ -196,7 +205,7 @@ class Assign(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Atomic(Stmt):
     """Updates a place in an array, and gives `result` its old value. Relaxed order.
 
@@ -210,7 +219,7 @@ class Atomic(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Invoke(Stmt):
     """A call of a function that may have effects."""
 
@@ -220,14 +229,14 @@ class Invoke(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
-class Arm:
+@dataclass(eq=False, slots=True, repr=False)
+class Arm(_Node):
     condition: Expr
     body: Block
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class If(Stmt):
     """A flat chain of `if` and `elif`. A condition is evaluated only if all before it were false."""
 
@@ -236,7 +245,7 @@ class If(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class For(Stmt):
     """Python's loop over a `range` of int32, whose operands are evaluated once. A zero step makes no trips.
 
@@ -251,30 +260,30 @@ class For(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class While(Stmt):
     condition: Expr
     body: Block
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Break(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Continue(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Return(Stmt):
     value: Expr | None
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Allocate(Stmt):
     """Brings a fixed-size array into being, before any use of it and in a block that encloses them all.
 
@@ -287,14 +296,14 @@ class Allocate(Stmt):
     zeroed: bool = True
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Barrier(Stmt):
     """Waits for the whole block, and orders its accesses to shared and global arrays."""
 
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Check(Stmt):
     """Fails the launch unless `condition` holds. Emitted code keeps an "expect" and drops an "assert".
 
@@ -308,7 +317,7 @@ class Check(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Print(Stmt):
     """C's `printf` of scalars. `format` has no length modifiers: those follow from the arguments' types."""
 
@@ -317,7 +326,7 @@ class Print(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Comment(Stmt):
     """One line of the user's comments, without its `#`. It is arbitrary text: printers make it safe."""
 
@@ -325,7 +334,7 @@ class Comment(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Declare(Stmt):
     """Lowered IR only: brings a variable into scope until the end of the block. It always has a value."""
 
