@@ -25,7 +25,7 @@ How far a float32 result may be from the correctly rounded one. Every other prim
 These are the bounds that `verify` allows, not measurements. They follow the published ones of CUDA, of OpenCL (for
 AMD's device library) and of WGSL. There, `cbrt`, `log10`, `erf`, `erfc` and the inverse trigonometric functions are
 our own. float64 has the same bounds in its own units. A 16-bit float is worked out in float32 and then rounded, which
-can add one unit of its own.
+can add one unit of its own. No bound has been checked on a GPU, nor figure by figure against the vendors' tables.
 
 | Primitive | CUDA | HIP | WGSL |
 | --- | --- | --- | --- |
