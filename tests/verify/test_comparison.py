@@ -33,6 +33,13 @@ def compact(x: wp.array[float], count: wp.array[int], kept: wp.array[float]):
         kept[wp.atomic_add(count, 0, 1)] = x[i]
 
 @wp.kernel
+def first_few(count: wp.array[int], kept: wp.array[int], same: wp.array[int]):
+    slot = wp.atomic_add(count, 0, 1)
+    if slot < len(kept):
+        kept[slot] = wp.where(wp.tid() == 777, 1000, wp.tid() % 8)
+    same[0] = 1
+
+@wp.kernel
 def tie(x: wp.array[float], y: wp.array[int]):
     i = wp.tid()
     y[i] = 1 if x[i] * x[i] > 2.0 else 0
@@ -93,6 +100,15 @@ def test_slots_from_an_atomic_counter_may_come_in_any_order(against, x, loses_on
     row = against("compact", 200, x, np.zeros(1, np.int32), x * 0, reference=backwards)
     assert row.status == (Verdict.FAIL if loses_one else Verdict.PASS)
     assert loses_one or "order of atomics" in row.notes[0]
+
+
+@pytest.mark.parametrize(("other", "status"), [(1, Verdict.INCONCLUSIVE), (2, Verdict.FAIL)])
+def test_an_order_that_no_run_tried_is_no_failure(against, other, status):
+    def thread_777_is_early(count, kept, same):
+        count[0], kept[:], same[0] = 5000, (1000, 0), other
+
+    arrays = (np.zeros(size, np.int32) for size in (1, 2, 1))
+    assert against("first_few", 5000, *arrays, reference=thread_777_is_early).status == status
 
 
 def test_a_branch_at_a_near_tie_is_reported_and_one_far_from_it_fails(against, x):

@@ -22,6 +22,7 @@ from transpile.verify.tolerance import Difference, Envelope, Part, difference, p
 
 # Errors are counted in bins: 0 ULP, up to 1, 2, 4... and the last for all beyond.
 ERROR_BINS = 18
+_UNSETTLED = "the order of atomics decides which values are kept: supply inputs under which all of them are"
 
 
 class Fixed(NamedTuple):
@@ -53,6 +54,8 @@ class Tally:
     # Those that are far from the interpreter's, but no further than rounding can take them.
     undecided: Counter[str] = field(default_factory=Counter)
     reordered: set[str] = field(default_factory=set)
+    # Differences that no run made, but only in arrays whose set of values the order of atomics decides.
+    doubts: list[Diagnostic] = field(default_factory=list)
     errors: list[int] = field(default_factory=lambda: [0] * ERROR_BINS)
 
 
@@ -62,6 +65,7 @@ class _Judged(NamedTuple):
     got: Data
     found: Difference
     allowance: Data
+    is_unsettled: bool
 
     @property
     def rejected(self) -> Data:
@@ -82,19 +86,26 @@ def compare(
             if not wrong or isinstance(tolerance, Fixed) or not tolerance.widen():
                 break
         _count(tally, case, every, judged, isinstance(tolerance, Fixed))
-        return _explain(kernel, case, wrong, who) if wrong else None
+        if not all(each.is_unsettled for each in wrong):
+            return _explain(kernel, case, wrong, who)
+        if wrong:
+            tally.doubts.append(
+                _explain(kernel, case, wrong, who).diagnostic._replace(severity="warning", help=_UNSETTLED)
+            )
+        return None
 
 
 def _judge(part: Part, case: Case, got: Launch, tolerance: Envelope | Fixed, slack: bool) -> _Judged:
     if isinstance(tolerance, Envelope):
         reach = tolerance.reach(part)
-        part, want, allowance = reach.part, reach.want, reach.allowance(slack)
+        part, want, allowance, is_unsettled = reach.part, reach.want, reach.allowance(slack), reach.is_unsettled
     else:
         want = part.read(case.expected)
         sizes = np.nan_to_num(abs(numeric.decode(want, part.type)), posinf=0)
         allowance = tolerance.atol + tolerance.rtol * sizes if part.type in FORMATS else np.full(want.shape, -1)
+        is_unsettled = False
     table = part.read(got)
-    return _Judged(part, want, table, difference(want, table, part.type), allowance)
+    return _Judged(part, want, table, difference(want, table, part.type), allowance, is_unsettled)
 
 
 def _count(tally: Tally, case: Case, every: list[Part], judged: list[_Judged], is_fixed: bool) -> None:
@@ -117,7 +128,7 @@ def _count(tally: Tally, case: Case, every: list[Part], judged: list[_Judged], i
 
 
 def _explain(kernel: Kernel, case: Case, wrong: list[_Judged], who: str) -> Mismatch:
-    (part, want, got, found, allowance), rejected = wrong[0], wrong[0].rejected
+    (part, want, got, found, allowance, _), rejected = wrong[0], wrong[0].rejected
     at = row, column = divmod(int(rejected.argmax()), rejected.shape[1])
     type = next(param.type for param in kernel.params if param.name == part.name)
     assert isinstance(type, Array)

@@ -174,7 +174,7 @@ def conclude(row: Result, tally: Tally, doubts: Sequence[Diagnostic]) -> None:
             row.status, row.message = Verdict.INCONCLUSIVE, f"{note}: supply better conditioned inputs, or --rtol"
         else:
             row.notes.append(note)
-    if doubts:
+    if doubts := [*doubts, *tally.doubts]:
         row.status, row.message, row.diagnostics = Verdict.INCONCLUSIVE, doubts[0].help, list(doubts[:1])
 
 

@@ -120,11 +120,16 @@ class Reach:
             self.distance = np.maximum(self.distance, weight * found.distance)
             self.is_coarse |= bool(found.coarse.any())
 
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether even the set of values depends on the order of atomics. A few runs cannot show every such set."""
+        return self.part.unordered and self.is_coarse
+
     def allowance(self, slack: bool = False) -> Data:
         """Negative where the bits must be equal. With `slack`, even a float that never moved gets its ULPs."""
         type, moved, distance = self.part.type, self.moved, self.distance
-        if self.part.unordered and self.is_coarse:
-            # Even the set of values depends on the order, and one value more or less shifts all the others.
+        if self.is_unsettled:
+            # One value more or less shifts all the others.
             moved, distance = moved.any(axis=0) | moved, np.maximum(distance.max(axis=0), distance)
         if self.part.unordered and type.is_float:
             # Sorting gathers the zeros, so which of them has which sign means nothing.
