@@ -10,4 +10,5 @@ MAX_ARRAY_SCALARS = (1 << 31) - LOOP_HEADROOM
 GENERATED_BYTES = 1 << 30
 
 # Python's recursion limit is raised to this. Its default stops at about 60 helpers that call one another.
+# The checker's longest chain of definitions needs up to 20 frames for each of its 1,000 links.
 STACK_FRAMES = 20_000

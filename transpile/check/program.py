@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -15,7 +14,7 @@ from transpile.check import classes, host, out_of_scope, values
 from transpile.check.builtins import Builtins
 from transpile.check.expressions import Evaluator
 from transpile.check.factories import HostFunction
-from transpile.check.limits import MAX_DEFINITION_DEPTH, MAX_STEPS
+from transpile.check.limits import MAX_STEPS
 from transpile.check.modules import Importer, Module, package_root
 from transpile.check.prelude import Prelude
 from transpile.check.refusals import Refusal, past_limit
@@ -27,7 +26,6 @@ T = TypeVar("T")
 
 # Programs share the prelude and parsed files, so one thread checks at a time.
 _LOCK = threading.RLock()
-_STACK_FRAMES = 20 * MAX_DEFINITION_DEPTH
 
 
 class Program:
@@ -52,10 +50,8 @@ class Program:
     define_function = HostFunction
 
     def guarded(self, span: Span, work: Callable[[], T]) -> T:
-        """Every way into the checker comes through here, for a fresh budget and a deep enough stack."""
+        """Every way into the checker comes through here, for a fresh budget and a located refusal."""
         with _LOCK:
-            limit = sys.getrecursionlimit()
-            sys.setrecursionlimit(max(limit, _STACK_FRAMES))
             # Checking makes many objects and next to no garbage, which the collector would keep looking through.
             was_collecting = gc.isenabled()
             gc.disable()
@@ -67,7 +63,6 @@ class Program:
             except RecursionError:
                 raise Refusal("this kernel's definitions are nested too deeply", reason="limits").at(span) from None
             finally:
-                sys.setrecursionlimit(limit)
                 if was_collecting:
                     gc.enable()
 
