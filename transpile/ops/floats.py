@@ -28,10 +28,6 @@ class Format(NamedTuple):
         return 1 << self.exponent_bits + self.fraction_bits
 
     @property
-    def has_nan(self) -> bool:
-        return self.nan != self.top
-
-    @property
     def has_negative_zero(self) -> bool:
         return self.nan != self.sign
 
