@@ -1,6 +1,7 @@
 """The race detector: on kernels, and against a brute-force oracle."""
 
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from transpile.binding import bind
 from transpile.errors import SourceFile, Span
 from transpile.interp import Finding
 from transpile.interp.grid import Grid
-from transpile.interp.races import History, Shadow
+from transpile.interp.races import Accesses, History, Shadow
 
 HEAD = "def k(x: wp.array[float], v: wp.array[wp.vec3]):\n    i = wp.tid()\n"
 BLOCKS = "@tp.kernel(block_dim=8)\n" + HEAD + "    t = tp.thread_id()\n    s = tp.shared(8, float)\n"
@@ -104,23 +105,47 @@ def test_divergent_barrier(load, body):
         findings(load(BLOCKS + indented(body))["k"], 32)
 
 
-def test_shadow_memory_agrees_with_comparing_every_pair_of_accesses():
+def test_a_late_stray_access_meets_those_that_threads_made_to_their_own_elements(load):
+    # Each barrier makes new stamps, so these outgrow a byte.
+    body = "for j in range(300):\n    v[i].y = v[i].y + 1.0\n    tp.barrier()\nif i == 31:\n    x[i] = v[2].y"
+    kernel = load(BLOCKS + indented(body))["k"]
+    for lanes in (8, 32):
+        (race,) = findings(kernel, lanes)
+        assert "thread 31 reads v[2][1], and thread 2 writes it at kernels.py:9" in race.message
+
+
+def test_threads_that_keep_to_their_own_elements_need_little_shadow_memory(load):
+    kernel = load("@wp.kernel\n" + HEAD + "    x[i] = 2.0 * x[i]\n")["k"].ir
+    count = 1 << 21
+    launch = bind(kernel, count, (np.ones(count, np.float32), np.zeros((1, 3), np.float32))).launch
+    tracemalloc.start()
+    try:
+        interp.run(kernel, launch)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < launch.values["x"].nbytes
+
+
+@pytest.mark.parametrize("elements", [2, 6])
+def test_shadow_memory_agrees_with_comparing_every_pair_of_accesses(elements):
     rng, span, raced = np.random.default_rng(0), Span(SourceFile("k.py", [""]), 1), 0
     for _ in range(1500):
         history = History(Grid((6,), (3,)))
-        shadow, epochs, log, found = Shadow(history, 2, is_read=True), [0, 0], [], False
+        shadow, epochs, log, found = Shadow(history, elements, 1, is_read=True), [0, 0], [], False
         for kind in rng.choice(["read", "update", "write", "barrier"], 7, p=rng.dirichlet([2, 0.3, 0.5, 2])):
             if kind == "barrier":
                 history.barrier(np.array([block := rng.integers(2)]))
                 epochs[block] += 1
                 continue
             threads = np.sort(rng.choice(6 if rng.random() < 0.3 else 3, rng.integers(1, 3), replace=False))
-            cells, records = rng.integers(0, 2, len(threads)), history.records(span, threads)
+            cells = threads if elements == 6 and rng.random() < 0.5 else rng.integers(0, min(elements, 4), len(threads))
+            accesses = Accesses(cells, history.records(span, threads), np.array_equal(cells, threads))
             log += [(kind, cell, thread, epochs[thread // 3]) for cell, thread in zip(cells, threads, strict=True)]
             # Every store has a value of its own, and the last lane's stays.
             overwritten = np.array([cell in cells[at + 1 :] for at, cell in enumerate(cells)])
             extra = (np.ones(len(cells), bool), overwritten) if kind == "write" else ()
-            race = getattr(shadow, kind)(cells, records, *extra)
+            race = getattr(shadow, kind)(accesses, *extra)
             found |= (race[0] if kind == "update" else race) is not None
         expected = any(
             a[1] == b[1]

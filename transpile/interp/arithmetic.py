@@ -9,7 +9,7 @@ import numpy as np
 
 from transpile.interp.findings import Fault, Finding
 from transpile.interp.lanes import Lanes
-from transpile.interp.values import Data, first, show
+from transpile.interp.values import Data, first, pick, show
 from transpile.ir.types import INT32, INT64, Scalar
 from transpile.ops import numeric
 
@@ -34,7 +34,7 @@ def operation(name: str, type: Scalar, result_type: Scalar) -> Operation:
             bad = bad | minus_one & (left == type.limits[0])
         if np.count_nonzero(bad):
             lane = first(bad)
-            problem = "a division by zero" if show([right], type, lane) == "0" else f"which overflows {type}"
+            problem = "a division by zero" if pick(right, lane) == 0 else f"which overflows {type}"
             what = f"computes {_spell(name, (left, right), type, lane)}, {problem}"
             raise lanes.machine.fault(Finding.DIVISION, lanes, lane, what, "test the divisor first")
         return compute(left, right)

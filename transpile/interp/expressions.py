@@ -237,6 +237,7 @@ def _part(expr: n.Expr) -> ValueCode:
 def call_code(call: n.Call | n.Invoke) -> ValueCode:
     function = call.function
     binders = [_binder(param, arg) for param, arg in zip(function.params, call.args, strict=True)]
+    nothing = [] if function.result is None else zeros(function.result)
 
     def run(lanes: Lanes) -> Value:
         frame = Frame(lanes.machine, function, lanes)
@@ -244,9 +245,9 @@ def call_code(call: n.Call | n.Invoke) -> ValueCode:
         for bind in binders:
             bind(lanes, inner)
         lanes.machine.body_of(function)(inner)
-        if function.result is None:
-            return []
-        return zeros(function.result) if frame.result is None else frame.result.read(inner)
+        value = nothing if frame.result is None else frame.result.read(inner)
+        frame.close()
+        return value
 
     return run
 

@@ -155,6 +155,12 @@ class Frame:
         else:
             slot.write(lanes, value)
 
+    def close(self) -> None:
+        """Frees its values now. They refer back to the frame, so they would wait for the garbage collector."""
+        self.slots.clear()
+        self.arrays.clear()
+        self.result = None
+
     def stack(self) -> Iterator[Span]:
         """Where the user's code is: its innermost line, then the calls that led there."""
         frame = self

@@ -62,7 +62,7 @@ class Outcome:
     def written(self, name: str) -> Data | None:
         """Which scalars of an array parameter were written, in memory order. None if the kernel cannot write it."""
         shadow = self._memories[name].shadow
-        return None if shadow is None else shadow.last_writes(slice(None)) != 0
+        return None if shadow is None else shadow.written()
 
     def writer(self, name: str, cell: int) -> tuple[str, Span] | None:
         """The thread and the line that last wrote one scalar."""
@@ -85,7 +85,9 @@ def run(kernel: n.Kernel, launch: Launch, settings: Settings | None = None) -> O
         with np.errstate(all="ignore"):
             for threads in _batches(kernel, machine):
                 machine.threads = threads
-                body_of(kernel)(_enter(kernel, launch, machine, memories))
+                lanes = _enter(kernel, launch, machine, memories)
+                body_of(kernel)(lanes)
+                lanes.frame.close()
                 machine.shared.clear()
                 machine.history.agreements.clear()
     except Fault as fault:
@@ -121,8 +123,8 @@ def _memories(kernel: n.Kernel, launch: Launch, machine: Machine) -> dict[str, M
         if isinstance(type := param.type, Array):
             array = launch.values[param.name]
             if machine.settings.checks and id(array) in written and id(array) not in shadows:
-                size = math.prod(array.shape[: type.ndim]) * len(scalar_types(type.element))
-                shadows[id(array)] = Shadow(machine.history, size, id(array) in loaded)
+                elements, width = math.prod(array.shape[: type.ndim]), len(scalar_types(type.element))
+                shadows[id(array)] = Shadow(machine.history, elements, width, id(array) in loaded)
             memories[param.name] = Memory(param.name, type, array, shadows.get(id(array)))
     return memories
 

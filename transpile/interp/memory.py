@@ -9,7 +9,7 @@ import numpy as np
 
 from transpile.interp.findings import Finding
 from transpile.interp.lanes import Lanes, Slot
-from transpile.interp.races import Kind, Race, Shadow
+from transpile.interp.races import Accesses, Kind, Race, Shadow
 from transpile.interp.values import Data, Value, bits, columns, first, pick, scalar_names, spell_cell, widen
 from transpile.ir.types import Array, Type
 
@@ -53,9 +53,9 @@ class Memory:
 
     def load(self, address: Address, lanes: Lanes) -> Value:
         if self.shadow is not None and address.size:
-            cells, records = self._accesses(address, lanes)
-            self._check_written(self.shadow, cells, lanes)
-            self._report(self.shadow.read(cells, records), "reads", cells, lanes)
+            accesses = self._accesses(address, lanes)
+            self._check_written(self.shadow, accesses.cells, lanes)
+            self._report(self.shadow.read(accesses), "reads", accesses.cells, lanes)
         return self._gather(address)
 
     def store(self, address: Address, value: Value, lanes: Lanes) -> None:
@@ -67,8 +67,8 @@ class Memory:
         before = self._gather(address)
         self._scatter(address, value)
         changed, overwritten = (_differ(held, value) for held in (before, self._gather(address)))
-        cells, records = self._accesses(address, lanes)
-        self._report(self.shadow.write(cells, records, changed, overwritten), "writes", cells, lanes)
+        accesses = self._accesses(address, lanes)
+        self._report(self.shadow.write(accesses, changed, overwritten), "writes", accesses.cells, lanes)
 
     def update(self, address: Address, lanes: Lanes, apply: Callable[[int, Data, Data, Data | None], None]) -> int:
         """Calls `apply(which scalar, its column, the lanes' elements, the lanes if only some)` for each column.
@@ -77,10 +77,10 @@ class Memory:
         """
         contended = 0
         if self.shadow is not None:
-            cells, records = self._accesses(address, lanes)
-            self._check_written(self.shadow, cells, lanes)
-            race, contended = self.shadow.update(cells, records)
-            self._report(race, "atomically updates", cells, lanes)
+            accesses = self._accesses(address, lanes)
+            self._check_written(self.shadow, accesses.cells, lanes)
+            race, contended = self.shadow.update(accesses)
+            self._report(race, "atomically updates", accesses.cells, lanes)
         elements = widen(address.elements, lanes.count)
         if address.shift is None:
             for scalar in range(address.size):
@@ -113,17 +113,19 @@ class Memory:
             for column, chosen in self._shifted(start, shift):
                 column[elements[chosen]] = value[0][chosen] if value[0].ndim else value[0]
 
-    def _accesses(self, address: Address, lanes: Lanes) -> tuple[Data, Data]:
-        """The cell and the record of each scalar that is accessed: all lanes' first scalar, then their second..."""
-        cells = widen(address.elements, lanes.count)
-        records = lanes.machine.history.records(next(lanes.frame.stack()), lanes.threads)
+    def _accesses(self, address: Address, lanes: Lanes) -> Accesses:
+        """Each scalar that is accessed: all lanes' first scalar, then their second..."""
+        cells, threads = widen(address.elements, lanes.count), lanes.threads
+        records = lanes.machine.history.records(next(lanes.frame.stack()), threads)
+        are_own = bool(cells[-1] == threads[-1] and (cells == threads).all())
         if len(self._columns) != 1:
             cells = cells * len(self._columns) + address.start
         if address.shift is not None:
             cells = cells + address.shift
-        if address.size == 1:
-            return cells, records
-        return (np.arange(address.size)[:, None] + cells).ravel(), records[None].repeat(address.size, 0).ravel()
+        if address.size > 1:
+            cells = (np.arange(address.size)[:, None] + cells).ravel()
+            records = records[None].repeat(address.size, 0).ravel()
+        return Accesses(cells, records, are_own)
 
     def _check_written(self, shadow: Shadow, cells: Data, lanes: Lanes) -> None:
         if self.type.space == "shared" and np.count_nonzero(fresh := shadow.last_writes(cells) == 0):

@@ -9,6 +9,7 @@ Zero is no access.
 
 from __future__ import annotations
 
+import functools
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +21,23 @@ from transpile.interp.values import Data, first
 Kind = Literal["reads", "writes", "atomically updates"]
 _THREAD_BITS = 31
 _THREAD_MASK = (1 << _THREAD_BITS) - 1
+# How many stores' agreements are kept before they are merged.
+_LOOSE_AGREEMENTS = 16
+
+
+class Accesses(NamedTuple):
+    """What one statement does to an array: the numbers of some scalars, each with a record of the same stamp."""
+
+    cells: Data
+    records: Data
+    # Whether each is to the element that has its thread's number.
+    are_own: bool
+
+    @property
+    def pairs(self) -> Data:
+        """Each cell and its thread, as one integer."""
+        pairs: Data = self.cells << _THREAD_BITS | self.records & _THREAD_MASK
+        return pairs
 
 
 class History:
@@ -72,56 +90,79 @@ class History:
 class Witnesses:
     """Two accesses of one kind for each scalar, such that whatever races with any access races with one of them.
 
-    `latest` gives way only to an access that is ordered after it. `other` is an access that was not, and is from
+    The latest gives way only to an access that is ordered after it. The other is an access that was not, and is from
     another block if there ever was such a one, since no barrier can order that.
+
+    In most arrays each thread keeps to its own element. As long as they do, a cell implies its thread, so only
+    stamps are kept: usually one byte for each scalar, and not eight.
     """
 
-    def __init__(self, history: History, size: int) -> None:
+    def __init__(self, history: History, size: int, width: int) -> None:
         self._history = history
-        self.latest = np.zeros(size, np.int64)
+        self._width = width
+        self._only_stamps = True
+        self._latest: Data = np.zeros(size, np.uint8)
         self._other: Data | None = None
-        # Most kernels sweep an array once, in order. As long as one does, no cell from here on has been accessed.
-        self._frontier = 0
 
-    def is_untouched(self, cells: Data) -> bool:
-        return self._frontier < len(self.latest) and cells[0] >= self._frontier and cells.min() >= self._frontier
+    @property
+    def accessed(self) -> Data:
+        return self._latest.astype(bool)
 
-    def add(self, cells: Data, records: Data) -> int:
+    def latest(self, cells: Data) -> Data:
+        """The records, with 0 for a cell that has none."""
+        kept: Data = self._latest[cells]
+        if self._only_stamps and np.count_nonzero(kept):
+            return np.where(kept, kept.astype(np.int64) << _THREAD_BITS | cells // self._width, 0)
+        return kept
+
+    def add(self, accesses: Accesses) -> int:
         """Returns how many of the accesses are unordered with an earlier one of this kind."""
-        if cells[0] >= self._frontier and (cells[1:] > cells[:-1]).all():
-            self.latest[cells], self._frontier = records, int(cells[-1]) + 1
+        cells, records, are_own = accesses
+        if self._only_stamps and are_own:
+            self._add_stamp(cells, int(records[0]) >> _THREAD_BITS)
             return 0
-        history, earlier, self._frontier = self._history, self.latest[cells], len(self.latest)
-        if np.count_nonzero(earlier):
-            self.latest[cells] = np.where(history.unordered(earlier, records), earlier, records)
+        if self._only_stamps:
+            self._keep_whole_records()
+        if np.count_nonzero(earlier := self._latest[cells]):
+            self._latest[cells] = np.where(self._history.unordered(earlier, records), earlier, records)
         else:
-            self.latest[cells] = records
-        kept = self.latest[cells]
-        lost = kept != records
-        if not np.count_nonzero(lost):
-            return 0
-        if self._other is None:
-            self._other = np.zeros(len(self.latest), np.int64)
-        cells, records, home = cells[lost], records[lost], history.blocks(kept[lost])
-        foreign = history.blocks(records) != home
-        if not foreign.all():
-            other = self._other[cells]
-            free = (other == 0) | (history.blocks(other) == home)
-            self._other[cells[free]] = records[free]
-        self._other[cells[foreign]] = records[foreign]
-        return len(records)
+            self._latest[cells] = records
+        kept = self._latest[cells]
+        if count := np.count_nonzero(lost := kept != records):
+            self._add_others(cells[lost], records[lost], self._history.blocks(kept[lost]))
+        return int(count)
 
-    def rivals(self, cells: Data, records: Data) -> Data | None:
+    def rivals(self, accesses: Accesses) -> Data | None:
         """For each access, a kept one that is unordered with it, or 0. None if there are none at all."""
-        if self.is_untouched(cells):
+        cells, records, are_own = accesses
+        if self._only_stamps and are_own:
             return None
         rivals = None
-        for kept in (self.latest, self._other):
-            if kept is not None and np.count_nonzero(earlier := kept[cells]):
-                unordered = self._history.unordered(earlier, records)
-                if np.count_nonzero(unordered):
-                    rivals = np.where(unordered, earlier, 0 if rivals is None else rivals)
+        for earlier in (self.latest(cells), *(() if self._other is None else (self._other[cells],))):
+            if np.count_nonzero(earlier) and np.count_nonzero(unordered := self._history.unordered(earlier, records)):
+                rivals = np.where(unordered, earlier, 0 if rivals is None else rivals)
         return rivals
+
+    def _add_stamp(self, cells: Data, stamp: int) -> None:
+        if stamp >> 8 * self._latest.itemsize:
+            self._latest = self._latest.astype(np.min_scalar_type(stamp))
+        self._latest[cells] = stamp
+
+    def _keep_whole_records(self) -> None:
+        cells, records = np.flatnonzero(self._latest), np.zeros(len(self._latest), np.int64)
+        records[cells] = self.latest(cells)
+        self._latest, self._only_stamps = records, False
+
+    def _add_others(self, cells: Data, records: Data, home: Data) -> None:
+        """`home` is the block of the latest access to each cell."""
+        if self._other is None:
+            self._other = np.zeros(len(self._latest), np.int64)
+        foreign = self._history.blocks(records) != home
+        if not foreign.all():
+            other = self._other[cells]
+            free = (other == 0) | (self._history.blocks(other) == home)
+            self._other[cells[free]] = records[free]
+        self._other[cells[foreign]] = records[foreign]
 
 
 class Race(NamedTuple):
@@ -133,66 +174,76 @@ class Race(NamedTuple):
 
 
 class Shadow:
-    """Who has accessed each scalar of one array. `cells` number its scalars, and come with a record each."""
+    """Who has accessed each scalar of one array, whose elements have `width` scalars each."""
 
-    def __init__(self, history: History, size: int, is_read: bool) -> None:
+    def __init__(self, history: History, elements: int, width: int, is_read: bool) -> None:
         self._history = history
-        self._size = size
+        self._size = elements * width
+        self._width = width
         self._is_read = is_read
         self._seen: dict[Kind, Witnesses] = {}
 
-    def read(self, cells: Data, records: Data) -> Race | None:
-        race = self._find(cells, records, "atomically updates")
-        if "writes" in self._seen and not self._seen["writes"].is_untouched(cells):
+    def read(self, accesses: Accesses) -> Race | None:
+        race = self._find(accesses, "atomically updates")
+        if (writes := self._seen.get("writes")) and np.count_nonzero(stores := writes.latest(accesses.cells)):
             # Where a thread has just stored, that store stands for its read: whoever stores another value races
             # with both, and whoever stores the same value with neither.
-            own = self._history.same_stretch(self._seen["writes"].latest[cells], records)
+            covered = self._history.same_stretch(stores, accesses.records)
             if agreements := self._history.agreements.get(self):
-                own |= np.isin(_pairs(cells, records), _merged(agreements))
-            rest = (~own).nonzero()[0]
+                covered |= np.isin(accesses.pairs, _merged(agreements))
+            rest = (~covered).nonzero()[0]
             if not len(rest):
                 return race
-            cells, records = cells[rest], records[rest]
-            if clash := self._find(cells, records, "writes"):
+            accesses = Accesses(accesses.cells[rest], accesses.records[rest], accesses.are_own)
+            if clash := self._find(accesses, "writes"):
                 race = clash._replace(position=int(rest[clash.position]))
-        self._witnesses("reads").add(cells, records)
+        self._witnesses("reads").add(accesses)
         return race
 
-    def update(self, cells: Data, records: Data) -> tuple[Race | None, int]:
+    def update(self, accesses: Accesses) -> tuple[Race | None, int]:
         """Also returns how many of the updates meet another thread's."""
-        contended = self._witnesses("atomically updates").add(cells, records)
-        return self._find(cells, records, "writes", "reads"), contended
+        contended = self._witnesses("atomically updates").add(accesses)
+        return self._find(accesses, "writes", "reads"), contended
 
-    def write(self, cells: Data, records: Data, changed: Data, overwritten: Data) -> Race | None:
+    def write(self, accesses: Accesses, changed: Data, overwritten: Data) -> Race | None:
         """A store has `changed` its scalar, or was `overwritten` with something else by a lane beside it."""
-        race = self._find(cells, records, "reads", "atomically updates")
+        race = self._find(accesses, "reads", "atomically updates")
         writes = self._witnesses("writes")
-        rivals = writes.rivals(cells, records)
+        rivals = writes.rivals(accesses)
         if race is None and rivals is not None and np.count_nonzero(clash := (rivals != 0) & changed):
             race = Race(first(clash), int(rivals[first(clash)]), "writes")
         if race is None and np.count_nonzero(overwritten):
             position = first(overwritten)
-            race = Race(position, int(records[first((cells == cells[position]) & ~overwritten)]), "writes")
-        if writes.add(cells, records) and race is None and self._is_read:
+            winner = first((accesses.cells == accesses.cells[position]) & ~overwritten)
+            race = Race(position, int(accesses.records[winner]), "writes")
+        if writes.add(accesses) and race is None and self._is_read:
             agreements = self._history.agreements.setdefault(self, [])
-            agreements.append(_pairs(cells, records))
-            if len(agreements) > 16:
+            agreements.append(accesses.pairs)
+            if len(agreements) > _LOOSE_AGREEMENTS:
                 _merged(agreements)
         return race
 
-    def last_writes(self, cells: Data | slice) -> Data:
+    def written(self) -> Data:
+        """Which cells have had a store or an atomic update."""
+        masks = [writes.accessed for writes in self._writers()]
+        return functools.reduce(np.logical_or, masks) if masks else np.zeros(self._size, bool)
+
+    def last_writes(self, cells: Data) -> Data:
         """For each cell, the record of a store or an atomic update that no other is ordered after, or 0."""
-        kinds = [self._seen[kind].latest[cells] for kind in ("writes", "atomically updates") if kind in self._seen]
-        return np.maximum.reduce(kinds) if kinds else np.zeros(self._size, np.int64)[cells]
+        records = [writes.latest(cells) for writes in self._writers()]
+        return functools.reduce(np.maximum, records) if records else np.zeros(len(cells), np.int64)
+
+    def _writers(self) -> list[Witnesses]:
+        return [witnesses for kind, witnesses in self._seen.items() if kind != "reads"]
 
     def _witnesses(self, kind: Kind) -> Witnesses:
         if kind not in self._seen:
-            self._seen[kind] = Witnesses(self._history, self._size)
+            self._seen[kind] = Witnesses(self._history, self._size, self._width)
         return self._seen[kind]
 
-    def _find(self, cells: Data, records: Data, *kinds: Kind) -> Race | None:
+    def _find(self, accesses: Accesses, *kinds: Kind) -> Race | None:
         for kind in kinds:
-            if kind in self._seen and (rivals := self._seen[kind].rivals(cells, records)) is not None:
+            if kind in self._seen and (rivals := self._seen[kind].rivals(accesses)) is not None:
                 position = first(rivals != 0)
                 return Race(position, int(rivals[position]), kind)
         return None
@@ -203,8 +254,3 @@ def _merged(arrays: list[Data]) -> Data:
     if len(arrays) > 1:
         arrays[:] = [np.unique(np.concatenate(arrays))]
     return arrays[0]
-
-
-def _pairs(cells: Data, records: Data) -> Data:
-    pairs: Data = cells << _THREAD_BITS | records & _THREAD_MASK
-    return pairs

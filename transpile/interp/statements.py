@@ -135,7 +135,7 @@ def _allocate(var: n.Var) -> Step:
         machine = lanes.machine
         if var not in machine.shared:
             count = len(machine.threads) // machine.grid.block_size * size
-            shadow = Shadow(machine.history, count * len(scalar_types(type.element)), is_read=True)
+            shadow = Shadow(machine.history, count, len(scalar_types(type.element)), is_read=True)
             array = np.zeros(count, dtype)
             machine.shared[var] = Memory(var.name, type, array, shadow if machine.settings.checks else None)
         base = machine.grid.block_of(lanes.positions) * size
