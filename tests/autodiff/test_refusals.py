@@ -36,6 +36,8 @@ REFUSED = [
     ("for j in range(2, n):|  rows[i, j] *= rows[i, j - 2]", "rows[i, j] *=", "stored, then loaded"),
     ("for k in range(n):|  for j in range(n):|    rows[i, j] *= x[k]", "rows[i, j] *=", "stored, then loaded"),
     ("y[i] = x[i]|tp.barrier()|x[i] = wp.sin(y[i - t])", "wp.sin", "stored, then loaded"),
+    ("y[i] = x[i]|tp.barrier()|if t < 3:|  x[i] = wp.sin(y[i + 1])", "wp.sin", "stored, then loaded"),
+    ("count[i + 1] = i|tp.barrier()|if t > 0:|  y[i] = x[count[i]]", "x[count[i]]", "stored, then loaded"),
     ("at = wp.atomic_add(count, 0, 1)|y[at] = x[i]", "atomic_add", "atomic result"),
     ("rows[i, 0] = wp.atomic_add(y, 0, x[i])", "atomic_add", "atomic result"),
     ("rows[i, 0] = x[i] * wp.atomic_add(s, 0, 1.0)", "atomic_add", "atomic result"),
@@ -52,6 +54,7 @@ REFUSED = [
 ACCEPTED = [
     "for j in range(n):|  rows[i, j] = x[j]|for j in range(n):|  y[i] += 3.0 * rows[i, j]",
     "at = wp.atomic_add(count, 0, 1)|count[at + 1] = i|y[i] = x[i] * x[i]",
+    "rows[i, 0] = x[i]|tp.barrier()|y[i] = wp.sin(rows[i - t, 1])",
     "count[i] = wp.cast(x[i], int)|y[i] = x[i] * flip(float(n))",
     "y[i] = -x[i] if wp.cast(x[i], int) < 0 else x[i] * x[i]",
 ]

@@ -21,13 +21,19 @@ class _Match(NamedTuple):
 
 
 def are_apart(a: Access, b: Access) -> bool:
-    """Whether two accesses never reach one element."""
+    """Whether two accesses by one thread never reach one element."""
     for x, y in zip(a.address, b.address, strict=True):
         # One element has two indices, of opposite signs.
         is_one_sign = (x.is_natural and y.is_natural) or max(x.constant or 0, y.constant or 0) < 0
         if is_one_sign and not x.loops and x.plus(y, -1).constant:
             return True
     return False
+
+
+def are_apart_in_any_threads(a: Access, b: Access) -> bool:
+    """Whether they differ in an index that is the same for every thread."""
+    constants = ((x.constant, y.constant) for x, y in zip(a.address, b.address, strict=True))
+    return any(x is not None and y is not None and x != y and (x < 0) == (y < 0) for x, y in constants)
 
 
 def may_overlap(a: n.Expr, b: n.Expr) -> bool:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from transpile import check
 from transpile.autodiff.addresses import Access, Polynomial, Survey, safe_load
-from transpile.autodiff.dependence import are_apart, may_overlap, ordering_axes
+from transpile.autodiff.dependence import are_apart, are_apart_in_any_threads, may_overlap, ordering_axes
 from transpile.autodiff.inline import atomic_update
 from transpile.autodiff.jumps import Loop, split_exit, static_trips, when, with_blocks
 from transpile.autodiff.marks import Assumption, Passive, Unavailable, unordered_result
@@ -62,24 +62,41 @@ class _Forwarder:
         # The slots that are sure to hold the element that their address means now.
         self._current: set[_Slot] = set()
         self._assumptions: dict[n.Stmt, dict[tuple[int, n.Var], None]] = {}
-        self._comparisons = 0
-        loads: dict[n.Var, list[Access]] = {}
-        for load in survey.loads.values():
-            loads.setdefault(load.element.array, []).append(load)
-        for stmt, store in survey.stores.items():
-            if any(_may_see(load, store) for load in reversed(loads.get(store.element.array, ()))):
-                self._add_store(stmt, store)
         self._mirrors: dict[n.Var, dict[tuple[Polynomial, ...], _Mirror]] = {}
-        updates = [survey.stores[stmt] for stmt in self._slot_of if _is_update(stmt, survey.stores[stmt])]
-        moving = [store for stmt in self._slot_of if (store := survey.stores[stmt]).loops]
-        for load in (*survey.loads.values(), *(update._replace(place=update.element) for update in updates)):
-            seen = (store for store in moving if store.element.array is load.element.array and _may_see(load, store))
-            if load.early and any(ordering_axes(store, load) is None for store in seen):
+        self._comparisons = 0
+        self._plan_slots()
+        self._plan_mirrors()
+
+    def _plan_slots(self) -> None:
+        """One for each address of a store that some load may see."""
+        loads: dict[n.Var, list[Access]] = {}
+        for load in self._survey.loads.values():
+            loads.setdefault(load.element.array, []).append(load)
+        for stmt, store in self._survey.stores.items():
+            if any(self._may_see(load, store) for load in reversed(loads.get(store.element.array, ()))):
+                self._add_store(stmt, store)
+
+    def _plan_mirrors(self) -> None:
+        """One for each load that slots are not enough for. An update counts as a load of its whole element."""
+        stores = {stmt: self._survey.stores[stmt] for stmt in self._slot_of}
+        updates = [store._replace(place=store.element) for stmt, store in stores.items() if _is_update(stmt, store)]
+        moving = [store for store in stores.values() if store.loops]
+        for load in (*self._survey.loads.values(), *updates):
+            rivals = (store for store in moving if store.element.array is load.element.array)
+            if load.early and any(self._may_see(load, s) and ordering_axes(s, load) is None for s in rivals):
                 self._add_mirror(load)
+
+    def _may_see(self, load: Access, store: Access) -> bool:
+        if not (store.site.may_precede(load.site) and may_overlap(store.place, load.place)):
+            return False
+        if not are_apart(store, load):
+            return True
+        # `a[i]` and `a[i + 1]` are apart only while both are of one thread.
+        return not are_apart_in_any_threads(store, load) and self._crosses_barrier(store, load)
 
     def _stores_seen_by(self, load: Access) -> Iterator[Access]:
         for slot in self._slots.get(load.element.array, {}).values():
-            yield from (store for store in slot.stores.values() if _may_see(load, store))
+            yield from (store for store in slot.stores.values() if self._may_see(load, store))
 
     def _add_mirror(self, load: Access) -> None:
         array = load.element.array
@@ -155,7 +172,7 @@ class _Forwarder:
             yield Passive(var, rebased(load.place, mirror.value), span)
             return
         for slot in slots.values():
-            seen = {other: store for other, store in slot.stores.items() if _may_see(load, store)}
+            seen = {other: store for other, store in slot.stores.items() if self._may_see(load, store)}
             for other, store in seen.items():
                 axes = ordering_axes(store, load)
                 if axes is None or self._crosses_barrier(store, load):
@@ -226,10 +243,6 @@ def _applied(stmt: n.Assign | n.Atomic, element: n.Var) -> n.Stmt:
     """A store, made to a variable instead."""
     part = rebased(stmt.target, element)
     return Passive(part, stmt.value if isinstance(stmt, n.Assign) else atomic_update(stmt, part), stmt.span)
-
-
-def _may_see(load: Access, store: Access) -> bool:
-    return store.site.may_precede(load.site) and may_overlap(store.place, load.place) and not are_apart(store, load)
 
 
 def _wrapped(element: n.Element) -> list[n.Expr]:
