@@ -30,6 +30,9 @@ CASES = {
     "masked_input": ("error = (a - b) * (a - b)|y[0] = b if wp.isnan(a) else error", (np.nan, 3), (0, 1)),
     "ignored_by_max": ("y[0] = wp.max(wp.sqrt(a), b)", (-1, 3), (0, 1)),
     "saturated_sigmoid": ("y[0] = 1.0 / (1.0 + wp.exp(-a)) + b", (-200, 3), (0, 1)),
+    "saturated_logistic": ("y[0] = 1.0 / (1.0 + b * wp.exp(-a))", (-200, 3), (0, 0)),
+    "saturated_tanh": ("y[0] = 2.0 * b * wp.tanh(b * wp.exp(a))", (200, 3), (0, 2)),
+    "vanished_gaussian": ("y[0] = wp.exp(-b * (a * a)) + b", (1e30, 3), (0, 1)),
 }
 KERNELS = "".join(
     f"@wp.kernel\ndef {name}(x: wp.array[float], y: wp.array[float]):\n    a, b = x[0], x[1]\n    "

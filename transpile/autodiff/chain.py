@@ -27,6 +27,9 @@ from transpile.ops.floats import FORMATS
 
 # Their derivatives are finite where their operands are, so one test for zero covers a run of them.
 _TAME = frozenset({"mul", "sin", "cos", "tanh"})
+# Their results are not finite unless their operands are. Any other may hide an infinity, as `1 / x` and `tanh` do,
+# and pass it an adjoint of zero: what is inside it needs a test of its own.
+_TRANSPARENT = frozenset({"mul", "sin", "cos", "sqrt", "log"})
 # A temporary with more nodes than this keeps its name, even if it is used once.
 _LARGEST_INLINED = 16
 
@@ -235,10 +238,13 @@ class _Chain:
             if term is not None and self._scope.is_active(arg):
                 term = self._factored(_simplified(term), seed)
                 terms[arg] = _sum(terms[arg], term) if arg in terms else term
-        is_covered = tested == seed or (tested is not None and expr.name in _TAME)
-        if is_covered or all(_is_harmless(term, seed) for term in terms.values()):
+        if all(_is_harmless(term, seed) for term in terms.values()):
             return self._routed(terms.items(), negated, tested)
-        return [when(build.op("ne", seed, build.zero(wide)), self._routed(terms.items(), negated, seed), self._span)]
+        is_transparent = expr.name in _TRANSPARENT or (expr.name == "div" and expr.args[1] not in terms)
+        if tested == seed or (tested is not None and expr.name in _TAME):
+            return self._routed(terms.items(), negated, tested if is_transparent else None)
+        body = self._routed(terms.items(), negated, seed if is_transparent else None)
+        return [when(build.op("ne", seed, build.zero(wide)), body, self._span)]
 
     def _factored(self, term: n.Expr, seed: n.Expr) -> n.Expr:
         """Names the parts of a term that are forward values, since other terms may share them."""
