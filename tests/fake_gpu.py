@@ -12,9 +12,11 @@ import re
 import sys
 import threading
 import time
+import weakref
 from types import SimpleNamespace as Namespace
 
 import numpy as np
+import pytest
 from support import need_backend, need_compiler
 
 from transpile.backends import get_backend
@@ -113,7 +115,8 @@ class Module:
 
 class Function:
     def __init__(self, gpu, module, name):
-        self._gpu, self.module, self.name, self.ptr = gpu, module, name, len(gpu.functions) + 1
+        # CuPy unloads a module that its user has dropped, and the driver's handles do not prevent that.
+        self._gpu, self.module, self.name, self.ptr = gpu, weakref.proxy(module), name, len(gpu.functions) + 1
         gpu.functions[self.ptr] = self
         self.sizes = []
         while size := module.library[f"size_{name}"](len(self.sizes)):
@@ -238,6 +241,27 @@ class Gpu:
         values = [ctypes.string_at(address, size) for address, size in zip(table, function.sizes, strict=True)]
         grid, block = (grid_dim_x, grid_dim_y, grid_dim_z), (block_dim_x, block_dim_y, block_dim_z)
         function.enqueue(grid, block, values, stream)
+
+    def check_that_failures_survive(self, launch, error):
+        """`launch(holds)` launches a kernel with an expectation. One that holds tries to overtake one that fails."""
+
+        def overtake():
+            with self.Stream():
+                launch(True)
+
+        def copy_late(*args):
+            if threading.current_thread() is not other:
+                self.get_current_stream().synchronize()
+                other.start()
+                other.join(0.3)
+            Gpu.memcpyAsync(self, *args)
+
+        launch(True)
+        other = threading.Thread(target=overtake)
+        self.memcpyAsync = copy_late
+        with pytest.raises(error):
+            launch(False)
+        other.join()
 
 
 def install(name, patch):

@@ -32,7 +32,7 @@ def check_array(name: str, type: t.Array, array: object) -> AnyArray:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"parameter '{name}' is {type}: pass a NumPy array, not {array.__class__.__name__}")
     check_shape(name, type, array.shape)
-    _check_dtype(name, type.element, array.dtype)
+    check_dtype(name, type.element, array.dtype)
     return array
 
 
@@ -45,13 +45,13 @@ def check_shape(name: str, type: t.Array, shape: tuple[int, ...]) -> None:
         raise ValueError(f"parameter '{name}' has shape {shape}; the limit is {MAX_ARRAY_SCALARS:,} scalars")
 
 
-def _check_dtype(name: str, type: t.Type, dtype: np.dtype[Any]) -> None:
+def check_dtype(name: str, type: t.Type, dtype: np.dtype[Any]) -> None:
     if isinstance(type, t.Struct):
         _check_fields(name, type, dtype.names or ())
         for field, field_type in type.fields:
             if dtype[field].shape != element_shape(field_type):
                 raise TypeError(f"parameter '{name}.{field}' is {field_type}, but has shape {dtype[field].shape}")
-            _check_dtype(f"{name}.{field}", field_type, dtype[field].base)
+            check_dtype(f"{name}.{field}", field_type, dtype[field].base)
         return
     (scalar,) = t.scalars_in(type)
     if dtype.newbyteorder("=") == storage_dtype(scalar):

@@ -1,8 +1,12 @@
 """What a launch accepts, and what it refuses before anything is written."""
 
+import importlib.util
+from types import SimpleNamespace
+
 import ml_dtypes
 import numpy as np
 import pytest
+from support import need
 
 import transpile
 
@@ -109,6 +113,22 @@ def test_interleaved_views_do_not_overlap(module):
     x = floats(6)
     module["scale"].launch(3, 10.0, x[::2], x[1::2])
     assert x.tolist() == [0, 0, 2, 20, 4, 40]
+
+
+def test_warps_own_arrays_on_the_host_change_in_place(module):
+    need(importlib.util.find_spec("warp"), "Warp is not installed")
+    import warp as wp
+
+    x, y = (wp.array(floats(), device="cpu") for _ in range(2))
+    module["scale"].launch(4, 2.0, x, y)
+    assert y.numpy().tolist() == [0, 2, 4, 6]
+
+
+@pytest.mark.parametrize("device", [1, 3, 11], ids=["cpu", "pinned by cuda", "pinned by rocm"])
+def test_host_memory_by_dlpack(module, device):
+    x, y = (SimpleNamespace(__dlpack__=floats().__dlpack__, __dlpack_device__=lambda: (device, 0)), floats())
+    module["scale"].launch(4, 2.0, x, y)
+    assert y.tolist() == [0, 2, 4, 6]
 
 
 def test_a_fault_leaves_the_arrays_as_they_were(module):

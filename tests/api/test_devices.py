@@ -1,44 +1,35 @@
 """Launches on arrays that are on a GPU already: a real one where there is one, and always a fake."""
 
+import gc
 import threading
 
 import fake_gpu
 import ml_dtypes
 import numpy as np
 import pytest
+import shipped
 from support import need_backend, write_kernels
 
 import transpile
 from transpile.api import devices
 
-KERNELS = """
-@wp.struct
-class Body:
-    tag: wp.uint8
-    mass: float
-
-@wp.struct
-class Scene:
-    bodies: wp.array[Body]
-    gain: wp.float16
-
+WEIGH = """
 @wp.kernel
-def saxpy(a: float, x: wp.array[float], y: wp.array[float]):
+def weigh(
+    grid: Grid, mixes: wp.array[Mix], shift: wp.vec2, count: int, codes: wp.array[tp.bfloat16], out: wp.array[wp.vec2]
+):
     i = wp.tid()
-    y[i] = a * x[i] + y[i]
-
-@wp.kernel
-def weigh(scene: Scene, shift: wp.vec2, count: int, codes: wp.array[tp.bfloat16], out: wp.array[wp.vec2]):
-    i = wp.tid()
-    out[i] = shift * (scene.bodies[i].mass * float(scene.gain)) + wp.vec2(float(count), float(codes[i]))
+    out[i] = shift * (mixes[i].offset.y * float(grid.gain)) + wp.vec2(float(count), float(codes[i]))
 """
-BODY = np.dtype([("tag", "u1"), ("mass", "f4")], align=True)
+MIX_FIELDS = [("flag", "u1"), ("offset", "f4", 3), ("scale", "f8")]
+MIX = np.dtype(MIX_FIELDS, align=True)
+GRID = {"cells": None, "gain": 0.5}
 X = np.arange(100, dtype=np.float32)
 
 
 @pytest.fixture
 def module(tmp_path):
-    return transpile.load(write_kernels(tmp_path / "kernels.py", KERNELS))
+    return transpile.load(write_kernels(tmp_path / "kernels.py", shipped.KERNELS + WEIGH))
 
 
 @pytest.fixture
@@ -70,16 +61,16 @@ def test_one_array_twice_and_an_unaligned_part(cupy, module):
 
 
 def test_structs_vectors_and_raw_codes(cupy, module):
-    bodies = np.zeros(100, BODY)
-    bodies["mass"] = X
-    scene = {"bodies": cupy.asarray(bodies.view(np.uint8).reshape(100, 8)), "gain": 0.5}
+    mixes = np.zeros(100, MIX)
+    mixes["offset"][:, 1] = X
+    mixes = cupy.asarray(mixes.view(np.uint8).reshape(100, -1))
     codes, out = cupy.asarray(X.astype(ml_dtypes.bfloat16).view(np.uint16)), cupy.asarray(np.zeros((100, 2), "f4"))
     for shift in ((1.0, 2.0), [3, 4], np.float64([5, 6]), (7.0, 8.0)):
-        module["weigh"].launch(100, scene, shift, -3, codes, out)
+        module["weigh"].launch(100, GRID, mixes, shift, -3, codes, out)
         assert np.array_equal(out.get(), np.outer(X / 2, shift) + np.stack([X * 0 - 3, X], axis=1))
     for count, error in ((2**31, ValueError), (1.5, TypeError), ((1,), ValueError)):
         with pytest.raises(error, match="'count'"):
-            module["weigh"].launch(100, scene, (1.0, 2.0), count, codes, out)
+            module["weigh"].launch(100, GRID, mixes, (1.0, 2.0), count, codes, out)
 
 
 def test_wrong_arrays_are_refused_even_after_right_ones_at_the_same_address(cupy, module):
@@ -94,7 +85,9 @@ def test_wrong_arrays_are_refused_even_after_right_ones_at_the_same_address(cupy
     ]:
         with pytest.raises(error, match=words) as caught:
             module["saxpy"].launch(10, 1.0, wrong, y)
-        assert "'x'" in str(caught.value)
+        assert "'x'" in str(caught.value) and not caught.value.__context__
+    with pytest.raises(TypeError, match="'x' is on a GPU"):
+        module["saxpy"].verify(10, 1.0, x, y)
     with pytest.raises(TypeError, match="interp backend cannot"):
         module["saxpy"].launch(10, 1.0, x, y, backend="interp")
     assert np.array_equal(y.get(), X)
@@ -102,12 +95,12 @@ def test_wrong_arrays_are_refused_even_after_right_ones_at_the_same_address(cupy
 
 def test_a_struct_in_another_layout_is_refused(gpu, module):
     def launch(dtype):
-        scene = {"bodies": gpu.asarray(np.zeros(1, dtype)), "gain": 1}
-        module["weigh"].launch(1, scene, (0, 0), 0, gpu.asarray(np.zeros(1, "u2")), gpu.asarray(np.zeros((1, 2), "f4")))
+        mixes, codes, out = map(gpu.asarray, (np.zeros(1, dtype), np.zeros(1, "u2"), np.zeros((1, 2), "f4")))
+        module["weigh"].launch(1, GRID, mixes, (0, 0), 0, codes, out)
 
-    launch(BODY)
-    with pytest.raises(TypeError, match=r"'scene\.bodies' must have the kernel's own layout"):
-        launch(np.dtype([("mass", "f4"), ("tag", "u1")], align=True))
+    launch(MIX)
+    with pytest.raises(TypeError, match="'mixes' must have the kernel's own layout"):
+        launch(np.dtype(MIX_FIELDS[::-1], align=True))
 
 
 def test_it_neither_copies_nor_waits_and_follows_the_stream(gpu, module):
@@ -124,10 +117,39 @@ def test_a_repeated_launch_is_not_checked_again_and_memory_is_bounded(gpu, modul
     x, y = gpu.asarray(X), gpu.asarray(X)
     for dim in range(1, 10):
         module["saxpy"].launch(dim, 1.0, x, y)
-    monkeypatch.setattr(devices, "_describe", None)
+    monkeypatch.setattr(devices.device_arrays, "check", None)
     module["saxpy"].launch(6, 2.0, x, y)
     with pytest.raises(TypeError, match="not callable"):
         module["saxpy"].launch(5, 2.0, x, y)
+
+
+def test_a_dim_that_changes_in_place_is_read_again(cupy, module):
+    class Count:
+        """Hashed by its identity, as a tensor is."""
+
+        def __index__(self):
+            return self.value
+
+    x, y, count = cupy.asarray(X * 0 + 1), cupy.asarray(X * 0), Count()
+    for count.value in (1, 2):
+        module["saxpy"].launch(count, 1.0, x, y)
+        module["saxpy"].launch((count,), 1.0, x, y)
+    assert y.get()[:3].tolist() == [4, 2, 0]
+
+
+def test_code_stays_loaded_until_its_launch_has_run(gpu, module):
+    x, y = gpu.asarray(X), gpu.asarray(X)
+    transpile.load(module.path)["saxpy"].launch(100, 1.0, x, y)
+    gc.collect()
+    assert np.array_equal(y.get(), 2 * X)
+
+
+def test_another_threads_launch_cannot_hide_a_failed_expectation(gpu, module):
+    mix, mixes = {"flag": 7, "offset": (0, 0, 0), "scale": 1}, gpu.asarray(np.zeros(1, MIX))
+    grid = GRID | {"cells": gpu.asarray(X[None])}
+    gpu.check_that_failures_survive(
+        lambda holds: module["fill"].launch((1, 1), grid, mixes, mix | {"flag": 7 * holds}, 0), transpile.KernelError
+    )
 
 
 def test_it_runs_on_the_arrays_device_from_any_thread(gpu, module):

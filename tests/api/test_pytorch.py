@@ -3,18 +3,15 @@ from types import SimpleNamespace
 
 import fake_gpu
 import pytest
+import shipped
 from support import need, need_backend
 
-KERNELS = """
+KERNELS = shipped.KERNELS
+KERNELS += """
 @wp.struct
 class Field:
     values: wp.array[wp.float64]
     gain: wp.float64
-
-@wp.kernel
-def saxpy(a: float, x: wp.array[float], y: wp.array[float]):
-    i = wp.tid()
-    y[i] = a * x[i] + y[i]
 
 @wp.kernel
 def orbit(

@@ -76,6 +76,7 @@ def test_wrong_arguments_are_named_and_launch_nothing(text, monkeypatch):
     gpu = fake("cuda", monkeypatch)
     kernels, x, y = execute(text), gpu.asarray(X), gpu.asarray(X)
     grid, mix = {"cells": None, "gain": 1}, {"flag": 7, "offset": (0, 0, 0), "scale": 1}
+    crooked = gpu.asarray(np.zeros((1, 4 + kernels.Mix.itemsize), np.uint8))[:, 4:]
     for call, words in [
         (lambda: kernels.saxpy(1, 1, X, y), "x must be a CuPy array"),
         (lambda: kernels.saxpy(1, 1, gpu.asarray(X.astype("f8")), y), "x must have the dtype float32"),
@@ -83,6 +84,8 @@ def test_wrong_arguments_are_named_and_launch_nothing(text, monkeypatch):
         (lambda: kernels.saxpy(1, 1, x[::2], y), "x must be contiguous"),
         (lambda: kernels.saxpy(1, 1, y[5:], y[:6]), "y is written, and overlaps x"),
         (lambda: kernels.saxpy(1, (1, 2), x, y), "a must have the shape"),
+        (lambda: kernels.saxpy(1, None, x, y), "a is float32, but was given None"),
+        (lambda: kernels.fill((1, 1), grid, crooked, mix, 0), "mixes must be contiguous, aligned"),
         (lambda: kernels.saxpy(2**31, 1, x, y), "too large"),
         (lambda: kernels.fill(1, grid, None, mix, 0), "dim must be 2-d"),
         (lambda: kernels.fill((1, 1), grid, None, mix, 1.5), "dim is int32, which cannot hold 1.5"),
@@ -95,6 +98,15 @@ def test_wrong_arguments_are_named_and_launch_nothing(text, monkeypatch):
     assert gpu.launches == []
     kernels.max_(8, gpu.asarray(X.astype(ml_dtypes.bfloat16)), y)
     assert y.get()[0] == 7
+
+
+def test_another_threads_launch_cannot_hide_a_failed_expectation(text, monkeypatch):
+    gpu, kernels = fake("cuda", monkeypatch), execute(text)
+    grid, mixes = {"cells": gpu.asarray(X[None]), "gain": 1}, gpu.asarray(np.zeros(1, kernels.Mix))
+    gpu.check_that_failures_survive(
+        lambda holds: kernels.fill((1, 1), grid, mixes, {"flag": 7 * holds, "offset": (0, 0, 0), "scale": 1}, 0),
+        AssertionError,
+    )
 
 
 def test_a_narrow_float_by_value_is_never_guessed(tmp_path, monkeypatch):

@@ -9,7 +9,6 @@ from __future__ import annotations
 import builtins
 import contextlib
 import functools
-import math
 import operator
 import struct
 import sys
@@ -20,14 +19,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from transpile import binding, values
-from transpile.api import foreign, tape
+from transpile.api import device_arrays, foreign, tape
 from transpile.backends import get_backend
 from transpile.backends.gpu import GpuBackend
-from transpile.backends.gpu.program import Call, DeviceArray, GpuProgram
+from transpile.backends.gpu.program import Call, GpuProgram
 from transpile.errors import BackendUnavailable
 from transpile.ir import types as t
 from transpile.ir.effects import accesses
-from transpile.ir.layout import layout, storage_dtype
 from transpile.targets import Options
 
 if TYPE_CHECKING:
@@ -78,59 +76,57 @@ class DeviceLauncher:
         try:
             ready = self._memo.launches[self._key(dim, args, backend, options)]
         except (KeyError, TypeError):
+            ready = None
+        if ready is None:
             if not any(foreign.on_gpu(args[at]) for at in self._arrays):
                 return False
-            return self._launch_afresh(dim, args, backend, options)
+            ready = self._prepare(dim, args, backend, options)
+            if ready is None:
+                return True
+            self._remember(ready, dim, args, backend, options)
         _run(ready, args)
         return True
 
     def _key(self, dim: Any, args: Sequence[Any], backend: str | None, options: Options) -> object:
         return dim, backend, options, *[_IDENTIFY[type(args[at])](args[at]) for at in self._arrays]
 
-    def _launch_afresh(self, dim: Any, args: Sequence[Any], backend: str | None, options: Options) -> bool:
+    def _prepare(self, dim: Any, args: Sequence[Any], backend: str | None, options: Options) -> _Ready | None:
+        """Checks a launch, and builds the kernel for it. None if it has no threads."""
         kernel = self._kernel.ir
         axes, chosen = binding.check_dim(kernel, dim), _backend(backend)
         cupy = chosen.cupy()
         given = {param.name: arg for param, arg in zip(kernel.params, args, strict=True)}
-        types = {param.name: param.type for param in kernel.params if isinstance(param.type, t.Array)}
-        used = accesses(kernel)
-        written = [param.name for param in kernel.params if param in used.written]
-        for name in written:
-            foreign.check_writable(name, given[name])
-        arrays = {name: _adopt(cupy, name, given[name]) for name in types}
-        bound: dict[str, Any] = {name: _describe(name, types[name], array) for name, array in arrays.items()}
-        aliases = _check_overlaps(bound, types, written, [p.name for p in kernel.params if p in used.touched])
-        for param in kernel.params:
-            if param.name not in types:
-                bound[param.name] = _by_value(param.name, param.type, given[param.name])
-        device = _only_device(arrays)
+        arrays = device_arrays.check(cupy, kernel, given)
+        by_value = [(at, param) for at, param in enumerate(kernel.params) if at not in self._arrays]
+        bound = {param.name: _by_value(param.name, param.type, args[at]) for at, param in by_value}
         if not all(axes):
-            return True
-        with cupy.cuda.Device(device):
-            cupy.cuda.runtime.setDevice(device)  # This also gives a new thread its context.
-            program = self._kernel.program(chosen.name, options._replace(aliases=aliases))
+            return None
+        with cupy.cuda.Device(arrays.device):
+            cupy.cuda.runtime.setDevice(arrays.device)  # This also gives a new thread its context.
+            program = self._kernel.program(chosen.name, options._replace(aliases=arrays.aliases))
             assert isinstance(program, GpuProgram)
-            call = program.prepare(kernel, axes, bound)
-        numbered = list(enumerate(kernel.params))
-        ready = _Ready(
+            call = program.prepare(kernel, axes, {**arrays.by_name, **bound})
+        tensors = [at for at in self._arrays if foreign.is_tensor(args[at])]
+        _IDENTIFY.update({type(args[at]): _identify_tensor for at in tensors})
+        _IDENTIFY.update({type(arg): _identify_cupy for arg in args if isinstance(arg, cupy.ndarray)})
+        return _Ready(
             call,
-            [(at, _setter(p.name, p.type, call.slots[p.name])) for at, p in numbered if p.name not in types],
-            [at for at, p in numbered if p.name in written and foreign.is_tensor(args[at])],
-            device,
+            [(at, _setter(param.name, param.type, call.slots[param.name])) for at, param in by_value],
+            [at for at in tensors if kernel.params[at] in accesses(kernel).written],
+            arrays.device,
             cupy.cuda,
-            _stream(cupy, device, any(map(foreign.is_tensor, arrays.values()))),
+            _stream(cupy, arrays.device, bool(tensors)),
         )
-        self._remember(ready, dim, args, backend, options)
-        _run(ready, args)
-        return True
 
     def _remember(self, ready: _Ready, dim: Any, args: Sequence[Any], backend: str | None, options: Options) -> None:
-        """Not for a `dim` that is a list, nor for arrays of other libraries, which must be asked for each time."""
+        """Not if `dim` could change, as a list or a tensor can, nor for arrays of other libraries."""
+        if not all(isinstance(axis, int | np.integer) for axis in (dim if isinstance(dim, tuple) else [dim])):
+            return
         launches = self._memo.launches
-        if len(launches) >= _REMEMBERED:
-            del launches[next(iter(launches))]
         with contextlib.suppress(KeyError, TypeError):
             launches[self._key(dim, args, backend, options)] = ready
+        if len(launches) > _REMEMBERED:
+            del launches[next(iter(launches))]
 
 
 def _run(ready: _Ready, args: Sequence[Any]) -> None:
@@ -160,70 +156,6 @@ def _backend(name: str | None) -> GpuBackend:
     if not isinstance(backend := get_backend(name), GpuBackend):
         raise TypeError(f"the arrays are in a GPU's memory, which the {name} backend cannot use: copy them to NumPy")
     return backend
-
-
-def _adopt(cupy: Any, name: str, array: Any) -> Any:
-    """A tensor, a CuPy array or None. CuPy orders its view of any other array after the work that made it."""
-    if array is None:
-        return None
-    if not foreign.on_gpu(array):
-        raise TypeError(f"parameter '{name}' is not on the GPU, as other arrays of this launch are")
-    if foreign.is_tensor(array) or isinstance(array, cupy.ndarray):
-        _IDENTIFY[type(array)] = _identify_tensor if foreign.is_tensor(array) else _identify_cupy
-        return array
-    return cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
-
-
-def _describe(name: str, type: t.Array, array: Any) -> DeviceArray:
-    if array is None:
-        return DeviceArray(0, (0,) * type.ndim)
-    dtype, shape = foreign.numpy_dtype(name, array), tuple(array.shape)
-    if foreign.holds_structs(type, dtype, shape):
-        dtype, shape = storage_dtype(type.element), shape[:-1]
-    values.check_array(name, type, np.broadcast_to(np.zeros((), dtype), shape))
-    if not dtype.isnative or (dtype.names and not _same_layout(dtype, storage_dtype(type.element))):
-        raise TypeError(f"parameter '{name}' must have the kernel's own layout, {storage_dtype(type.element)}")
-    is_tensor = foreign.is_tensor(array)
-    address = array.data_ptr() if is_tensor else array.data.ptr
-    if (
-        not (array.is_contiguous() if is_tensor else array.flags.c_contiguous)
-        or address % layout(type.element).alignment
-    ):
-        raise ValueError(f"parameter '{name}' is strided or misaligned: an array on a GPU must be contiguous")
-    return DeviceArray(address, shape[: type.ndim])
-
-
-def _same_layout(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
-    """Their fields' names and types have been checked."""
-    if given.fields is None or wanted.fields is None:
-        return True
-    pairs = ((given.fields[name], wanted.fields[name]) for name in wanted.fields)
-    return given.itemsize == wanted.itemsize and all(a[1] == b[1] and _same_layout(a[0], b[0]) for a, b in pairs)
-
-
-def _check_overlaps(
-    arrays: dict[str, DeviceArray], types: dict[str, t.Array], written: Sequence[str], touched: Sequence[str]
-) -> tuple[tuple[str, str], ...]:
-    """Returns the aliases, as `Launch.aliases` would."""
-    sizes = {name: math.prod(array.shape) * layout(types[name].element).size for name, array in arrays.items()}
-    seen: dict[object, str] = {}
-    first = {name: seen.setdefault((array, types[name]), name) for name, array in arrays.items() if sizes[name]}
-    for name in filter(sizes.get, written):
-        for other in filter(sizes.get, touched):
-            offset = arrays[other].address - arrays[name].address
-            if first[other] != first[name] and -sizes[other] < offset < sizes[name]:
-                raise binding.overlap_error(name, other)
-    return tuple((name, earlier) for name, earlier in first.items() if name != earlier)
-
-
-def _only_device(arrays: dict[str, Any]) -> int:
-    present = {name: array for name, array in arrays.items() if array is not None}
-    found = {name: a.get_device() if foreign.is_tensor(a) else a.device.id for name, a in present.items()}
-    (first, device), *others = found.items()
-    for name, theirs in others:
-        if theirs != device:
-            raise ValueError(f"parameter '{name}' is on GPU {theirs}, but '{first}' is on GPU {device}")
-    return int(device)
 
 
 def _stream(cupy: Any, device: int, has_tensors: bool) -> Callable[[], int]:

@@ -17,7 +17,8 @@ from transpile.ir.effects import accesses
 from transpile.ir.layout import layout, storage_dtype
 from transpile.ir.nodes import Kernel
 
-_DLPACK_CPU = 1
+# DLPack's devices: the CPU, and host memory that CUDA or ROCm has pinned.
+_DLPACK_HOSTS = (1, 3, 11)
 
 
 def is_tensor(value: object) -> bool:
@@ -29,7 +30,7 @@ def on_gpu(value: Any) -> bool:
     if is_tensor(value):
         return bool(value.is_cuda)
     if hasattr(value, "__dlpack_device__"):
-        return bool(value.__dlpack_device__()[0] != _DLPACK_CPU)
+        return value.__dlpack_device__()[0] not in _DLPACK_HOSTS
     return hasattr(value, "__cuda_array_interface__")
 
 
@@ -87,12 +88,15 @@ def as_numpy(name: str, type: t.Type, value: Any) -> Any:
         return {
             key: as_numpy(f"{name}.{key}", types[key], item) if key in types else item for key, item in value.items()
         }
+    if isinstance(type, t.Array) and on_gpu(value):
+        raise TypeError(f"parameter '{name}' is on a GPU, where only `launch` takes it: copy it to NumPy")
     if isinstance(value, np.ndarray | np.generic) or not hasattr(value, "__dlpack__"):
         return value
     if not isinstance(type, t.Array):
         return value.tolist()
     if not is_tensor(value):
-        return np.from_dlpack(value)
+        # NumPy takes an array to be read-only if it comes by DLPack's first version, which cannot say.
+        return np.asarray(value) if hasattr(value, "__array_interface__") else np.from_dlpack(value)
     if value.device.type != "cpu":
         raise TypeError(f"parameter '{name}' is on the device {value.device}, which no backend can use")
     dtype = numpy_dtype(name, value)

@@ -16,7 +16,7 @@ _KERNEL_KEYS = ("rank", "block_dim", "same_as")
 _ENTRY_KEYS = ("entry_point", "threads", "block", "wide", "status")
 # The global names that the module's own code uses. A kernel called `max` must not hide the builtin.
 _NEEDED = (
-    *("cupy", "functools", "math", "numpy", "operator"),
+    *("cupy", "functools", "math", "numpy", "operator", "threading"),
     *("all", "any", "int", "isinstance", "len", "map", "max", "min", "object", "tuple", "zip"),
     *("AssertionError", "RuntimeError", "TypeError", "ValueError"),
 )

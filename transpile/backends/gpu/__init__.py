@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import sys
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -88,13 +89,11 @@ class GpuBackend(Backend):
 
     def _load_module(self, source: Source) -> Any:
         cupy = self.cupy()
-        module = cupy.cuda.Module()
         try:
-            module.load(self.compile(source).data)
+            return _module(cupy.cuda.Module, cupy.cuda.runtime.getDevice(), self.compile(source).data)
         except (rtc.UnknownArchitecture, cupy.cuda.driver.CUDADriverError) as error:
             compiler = self.compiler().description
             raise Missing(f"{compiler} does not suit this GPU or its driver: {error}") from error
-        return module
 
     def _properties(self) -> dict[str, Any]:
         runtime = self.cupy().cuda.runtime
@@ -135,6 +134,14 @@ class HipBackend(GpuBackend):
 
     def arch(self, properties: dict[str, Any]) -> str:
         return str(properties["gcnArchName"].decode())
+
+
+@functools.cache
+def _module(make: Callable[[], Any], device: int, code: bytes) -> Any:
+    """Kept for good: CuPy unloads a module that is dropped, even while a launch of it waits on a stream."""
+    module = make()
+    module.load(code)
+    return module
 
 
 def _located(rejected: rtc.Rejected, source: Source) -> CompileError:

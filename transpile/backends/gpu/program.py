@@ -6,6 +6,7 @@ The code is ours rather than that of `cupy.RawModule`, which compiles with subno
 from __future__ import annotations
 
 import ctypes
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -20,6 +21,9 @@ from transpile.ir.nodes import Kernel
 from transpile.ir.types import Array
 from transpile.launch import Launch
 from transpile.targets import Entry, Source
+
+# A module has one status variable, whichever thread or stream launches its kernels.
+_status_lock = threading.Lock()
 
 
 class DeviceArray(NamedTuple):
@@ -129,10 +133,11 @@ class Call:
             self.enqueue(stream)
             return
         runtime, code = self._runtime, np.zeros(1, np.uint32)
-        runtime.memsetAsync(self._status, 0, code.nbytes, stream)
-        self.enqueue(stream)
-        runtime.memcpyAsync(code.ctypes.data, self._status, code.nbytes, runtime.memcpyDeviceToHost, stream)
-        runtime.streamSynchronize(stream)
+        with _status_lock:
+            runtime.memsetAsync(self._status, 0, code.nbytes, stream)
+            self.enqueue(stream)
+            runtime.memcpyAsync(code.ctypes.data, self._status, code.nbytes, runtime.memcpyDeviceToHost, stream)
+            runtime.streamSynchronize(stream)
         if code[0]:
             raise failed_expectation(self._kernel, self._entry, int(code[0]))
 
