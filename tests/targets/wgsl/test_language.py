@@ -63,6 +63,30 @@ def known_zeros(x: wp.array[float], h: wp.array[wp.float16]):
     h[0] = h[0] / wp.float16(zero)
 
 @wp.kernel
+def derived_zeros(x: wp.array[float], y: wp.array[float]):
+    i = wp.tid()
+    zero = 0.0
+    p = wp.vec3(x[0], x[1], x[2])
+    offset = p - p
+    y[0] = x[0] / (x[1] - x[1])
+    y[1] = x[0] / (zero * x[1])
+    y[2] = x[0] / float(i - i)
+    y[3] = (p / wp.dot(offset, offset))[0]
+    y[4] = x[0] // (x[1] - x[1])
+    replaced = x[1]
+    y[5] = replaced
+    replaced = 0.0
+    y[5] += x[0] / replaced
+    y[6] = 0.0
+    y[6] = x[0] / y[6]
+
+@wp.kernel
+def plain_divisors(a: float, n: int, x: wp.array[float], p: wp.array[wp.vec4], y: wp.array[float]):
+    v = x[0]
+    y[0] = 1.0 / a + 1.0 / float(n * n) + 1.0 / v + v / 3.0
+    y[1] = 1.0 / (1.0 + wp.exp(y[0])) + 1.0 / wp.sqrt(wp.dot(p[0], p[0]) + 0.01)
+
+@wp.kernel
 def fresh_each_trip(n: int, out: wp.array[float]):
     for trip in range(n):
         v = wp.vec3()
@@ -160,6 +184,12 @@ def test_constants_are_not_evaluated_by_the_compiler(batch, agree):
 def test_division_by_a_zero_that_the_driver_can_work_out(batch, agree):
     out = agree(batch.module["known_zeros"], 1, np.ones(6, np.float32), np.ones(1, np.float16))
     assert [*out["x"], *out["h"]] == [np.inf, -np.inf, *[np.inf] * 5]
+    out = agree(batch.module["derived_zeros"], 1, np.ones(3, np.float32), np.ones(7, np.float32))
+    assert out["y"].tolist() == [np.inf] * 7
+
+
+def test_a_divisor_that_no_driver_can_take_for_zero_is_printed_as_written(batch, emit):
+    assert "divisor(" not in emit(batch.module["plain_divisors"])[0]
 
 
 def test_variables_start_afresh_on_each_trip(batch, agree, emit):

@@ -1,39 +1,33 @@
 """Hides float divisors that a driver might work out to be zero. Mesa then drops whatever uses the quotient.
 
-It sees through variables and calls, so a divisor is left alone only if it is a literal, or if it depends on the launch.
+It sees through variables, calls, stores and algebra such as `x - x`. So every divisor is hidden, unless it plainly is
+either positive or known only at run time.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
+from enum import Flag, auto
 
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import assigned_by
 from transpile.ir.types import UINT32, Scalar
-from transpile.ir.walk import R, Rewriter, calls, children, expressions, routines, statements
+from transpile.ir.walk import R, Rewriter, expressions, routines, statements
 from transpile.ops.terms import Term
 from transpile.targets.wgsl import bits
+from transpile.targets.wgsl.uniforms import field_name
 
 
-def hide_divisors(kernel: n.Kernel, dim: n.Expr) -> n.Kernel:
-    """`dim` is never negative, which gives a zero that no compiler knows of."""
-    every = routines(kernel)
-    if not any(_divisor(expr) for routine in every for expr in expressions(routine.body)):
+def hide_divisors(kernel: n.Kernel, dim: n.Expr, read_only: Collection[n.Var]) -> n.Kernel:
+    """`dim` is never negative, which gives a zero that no compiler knows of. `read_only` has buffers' variables."""
+    if not any(_divisor(expr) for routine in routines(kernel) for expr in expressions(routine.body)):
         return kernel
-    # Callers come first, so that all that is passed for a parameter has been seen when its function is reached.
-    doubtful: set[n.Var] = set()
-    varying: dict[n.Routine, set[n.Var]] = {}
-    for routine in reversed(every):
-        known = varying[routine] = _varying(routine, set(routine.params) - doubtful)
-        for call in calls(routine.body):
-            doubtful.update(
-                p for p, arg in zip(call.function.params, call.args, strict=True) if not _varies(arg, known)
-            )
-    return _Hide(varying, Term(dim).cast(UINT32) >> 31, kernel.span).routine(kernel)
+    return _Hide(read_only, Term(dim).cast(UINT32) >> 31, kernel.span).routine(kernel)
 
 
 def _divisor(expr: n.Expr) -> n.Expr | None:
@@ -45,42 +39,54 @@ def _divisor(expr: n.Expr) -> n.Expr | None:
     return None
 
 
-def _varies(expr: n.Expr, varying: set[n.Var]) -> bool:
-    match expr:
-        case n.Var():
-            return expr in varying
-        case n.Element() | n.Native("name"):
-            return True
-        case n.Construct():
-            return all(_varies(item, varying) for item in expr.items)
-        case n.Op("mul", args) if any(isinstance(arg, n.Const) and arg.value == 0 for arg in args):
-            return False
-    return any(_varies(child, varying) for child in children(expr))
+class _Fact(Flag):
+    NONE = 0
+    RUN_TIME = auto()
+    NOT_NEGATIVE = auto()
+    NOT_ZERO = auto()
 
 
-def _varying(routine: n.Routine, params: set[n.Var]) -> set[n.Var]:
-    """The variables that are given, somewhere, a value that depends on the launch."""
-    varying = set(params)
-    for stmt in statements(routine.body):
-        if (var := assigned_by(stmt)) and any(_varies(value, varying) for value in _whole_values(stmt)):
-            varying.add(var)
-    return varying
+class _Facts:
+    """What is plain about the values of one routine. It follows only the variables that are assigned once."""
 
+    def __init__(self, routine: n.Routine, read_only: Collection[n.Var]) -> None:
+        self._read_only = read_only
+        self._variables: dict[n.Var, _Fact] = {}
+        assignments = Counter([*routine.params, *map(assigned_by, statements(routine.body))])
+        for stmt in statements(routine.body):
+            if isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and assignments[stmt.target] == 1:
+                self._variables[stmt.target] = self.of(stmt.value)
 
-def _whole_values(stmt: n.Stmt) -> Iterator[n.Expr]:
-    if isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var):
-        yield stmt.value
-    elif isinstance(stmt, n.For):
-        yield stmt.start
-    elif isinstance(stmt, n.Invoke):
-        yield from stmt.args
+    def of(self, expr: n.Expr) -> _Fact:
+        match expr:
+            case n.Var():
+                return self._variables.get(expr, _Fact.NONE)
+            case n.Const(value) if value > 0:
+                return _Fact.NOT_NEGATIVE | _Fact.NOT_ZERO
+            case n.Element(array) if array in self._read_only:
+                return _Fact.RUN_TIME
+            case n.Native() if field_name(expr):
+                return _Fact.RUN_TIME
+            case n.Field(part) | n.Component(part) | n.Op("convert" | "bitcast", (part,)):
+                return self.of(part) & _Fact.RUN_TIME
+            case n.Op("sqrt" | "abs", (operand,)) if expr.type.is_float:
+                return self.of(operand) | _Fact.NOT_NEGATIVE
+            case n.Op("exp"):
+                return _Fact.NOT_NEGATIVE
+            case n.Op("mul", (left, right)) | n.Native("call", "dot", (left, right)):
+                sign = _Fact.NOT_NEGATIVE if left == right else _Fact.NONE
+                return sign | (self.of(left) & self.of(right) & _Fact.RUN_TIME)
+            case n.Op("add", (left, right)) if expr.type.is_float:
+                first, second = self.of(left), self.of(right)
+                return first | second if _Fact.NOT_NEGATIVE in first & second else _Fact.NONE
+        return _Fact.NONE
 
 
 class _Hide(Rewriter):
-    def __init__(self, varying: dict[n.Routine, set[n.Var]], zero: Term, span: Span) -> None:
+    def __init__(self, read_only: Collection[n.Var], zero: Term, span: Span) -> None:
         super().__init__()
-        self._varying = varying
-        self._current: list[set[n.Var]] = []
+        self._read_only = read_only
+        self._facts: list[_Facts] = []
         self._zero = zero
         self._span = span
         self._opaque = functools.cache(self._make_opaque)
@@ -92,14 +98,14 @@ class _Hide(Rewriter):
         return n.Function("divisor", (value,), type, body, self._span, doc)
 
     def routine(self, routine: R) -> R:
-        self._current.append(self._varying[routine])
+        self._facts.append(_Facts(routine, self._read_only))
         new = super().routine(routine)
-        self._current.pop()
+        self._facts.pop()
         return new
 
     def expr(self, expr: n.Expr) -> n.Expr:
         new, divisor = super().expr(expr), _divisor(expr)
-        if divisor is None or _varies(divisor, self._current[-1]):
+        if divisor is None or self._facts[-1].of(divisor) & (_Fact.RUN_TIME | _Fact.NOT_ZERO):
             return new
         assert isinstance(new, n.Op | n.Native)
         hidden = build.call(self._opaque(build.scalar_type(divisor)), new.args[1])

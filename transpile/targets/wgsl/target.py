@@ -97,7 +97,8 @@ def _lower(
     kernel = hoist_uniforms(kernel)
     # This needs the user's own types, to tell whether an operator means the same.
     kernel = use_vector_operators(kernel)
-    kernel = hide_divisors(kernel, uniforms.dim[0])
+    read_only = {buffer.var for buffer in plan.buffers if buffer.binding is not None and buffer.access == "read"}
+    kernel = hide_divisors(kernel, uniforms.dim[0], read_only)
     # All of the above add arithmetic on any type. What follows must also cover the helpers that this adds.
     kernel = legalize(kernel, "wgsl", fast_math=options.fast_math, emulate_half=options.emulate_half)
     kernel = settle_statements(outline_expressions(kernel))

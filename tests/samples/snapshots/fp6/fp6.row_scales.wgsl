@@ -28,6 +28,11 @@ fn tp_max(a: f32, b: f32) -> f32 {
     return select(b, a, tp_isnan(b) | (!tp_isnan(a) & (tp_rank(a) > tp_rank(b))));
 }
 
+// The same value. Some drivers drop a division if they can tell that it is by zero.
+fn divisor(value: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(value) | (u32(params.dim) >> 31u));
+}
+
 // row_scales (fp6.py:9). One invocation for each of `dim` elements.
 // One thread for each row.
 @compute @workgroup_size(256)
@@ -39,5 +44,5 @@ fn row_scales(@builtin(global_invocation_id) global_id: vec3u) {
     for (var column = 0; column < weights_shape1; column++) {
         peak = tp_max(peak, abs(weights[row * weights_shape1 + column]));
     }
-    scales[row] = 7.5 / peak;
+    scales[row] = 7.5 / divisor(peak);
 }

@@ -56,6 +56,11 @@ fn block_sum_float32(x: f32, thread0: i32) -> f32 {
     return block_reduce_result;
 }
 
+// The same value. Some drivers drop a division if they can tell that it is by zero.
+fn divisor(value: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(value) | (u32(params.dim) >> 31u));
+}
+
 // The nearest float16, ties to even.
 fn round_to_half(x: f32) -> f32 {
     let bits = bitcast<u32>(x);
@@ -87,7 +92,7 @@ fn layer_norm(@builtin(local_invocation_id) local_id: vec3u, @builtin(workgroup_
         squares += deviation * deviation;
     }
     let block_sum_result_2 = block_sum_float32(squares, i32(local_id.x));
-    let scale = 1.0 / sqrt(block_sum_result_2 / f32(width) + 1e-05f);
+    let scale = 1.0 / divisor(sqrt(block_sum_result_2 / f32(width) + 1e-05f));
     let y_shape1 = params.y_shape1;
     for (var j = t; j < width; j += 128) {
         y[row * y_shape1 + j] = f16(round_to_half((f32(x[row * x_shape1 + j]) - mean) * scale * f32(gain[j])

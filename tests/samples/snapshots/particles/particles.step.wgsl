@@ -50,6 +50,11 @@ fn length_vec3f(a: vec3f) -> f32 {
     return select(sqrt(squares), 0.0, squares == 0.0);
 }
 
+// The same value. Some drivers drop a division if they can tell that it is by zero.
+fn divisor(value: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(value) | (u32(params.dim) >> 31u));
+}
+
 fn pack_vec3f(value: vec3f) -> PackedVec3f {
     return PackedVec3f(value.x, value.y, value.z);
 }
@@ -77,7 +82,7 @@ fn step(@builtin(global_invocation_id) global_id: vec3u) {
     var p = unpack_Particle(particles[i]);
     // Drag grows with the square of the speed.
     let force = p.velocity * (-world.drag * length_vec3f(p.velocity));
-    p.velocity += (vec3f(0.0, -9.81, 0.0) + force / p.mass) * params.dt;
+    p.velocity += (vec3f(0.0, -9.81, 0.0) + force / divisor(p.mass)) * params.dt;
     p.position += p.velocity * params.dt;
     particles[i] = pack_Particle(bounce(p, world.restitution));
 }

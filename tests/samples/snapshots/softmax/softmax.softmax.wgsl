@@ -98,6 +98,11 @@ fn block_sum_float32(x: f32, thread0: i32) -> f32 {
     return block_reduce_result;
 }
 
+// The same value. Some drivers drop a division if they can tell that it is by zero.
+fn divisor(value: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(value) | (u32(params.dim) >> 31u));
+}
+
 // The nearest float16, ties to even.
 fn round_to_half(x: f32) -> f32 {
     let bits = bitcast<u32>(x);
@@ -127,7 +132,7 @@ fn softmax(@builtin(local_invocation_id) local_id: vec3u, @builtin(workgroup_id)
         total += exp(f32(x[row * x_shape1 + j]) - largest);
     }
     let block_sum_result = block_sum_float32(total, i32(local_id.x));
-    let scale = 1.0 / block_sum_result;
+    let scale = 1.0 / divisor(block_sum_result);
     let y_shape1 = params.y_shape1;
     for (var j = t; j < width; j += 128) {
         y[row * y_shape1 + j] = f16(round_to_half(exp(f32(x[row * x_shape1 + j]) - largest) * scale));
