@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support import need_backend
 
+from transpile.errors import BackendUnavailable
 from transpile.targets import Options
 from transpile.verify import Request, Task, Verdict, VerificationError, verify
 from transpile.verify.execute import Executor
@@ -110,6 +111,16 @@ def test_code_that_crashes_hangs_or_does_not_compile_fails_alone(edited, code, w
 def test_both_entry_points_are_checked(edited, entry, old, new):
     twice, _ = edited(lambda text: text.replace(old, new))
     assert twice.status == Verdict.FAIL and f"{entry} entry point" in twice.message
+
+
+def test_a_backend_that_is_lost_before_the_plain_entry_point_gets_no_pass(edited):
+    def edit(text):
+        if "twice_wide" not in text:
+            raise BackendUnavailable("the device is lost")
+        return text
+
+    (row,) = edited(edit, names=["twice"])
+    assert (row.status, row.message) == (Verdict.SKIPPED, "the device is lost")
 
 
 def test_a_lost_atomic_is_caught_though_no_update_is_lost(edited):

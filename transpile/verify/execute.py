@@ -34,6 +34,10 @@ class Execution:
     # For each case, until one ends badly: the arrays afterwards, or what went wrong.
     outputs: list[Launch | Diagnostic] = field(default_factory=list)
 
+    @property
+    def ran_wide(self) -> bool:
+        return self.is_wide and bool(self.outputs)
+
 
 @dataclass(frozen=True)
 class Executor:
@@ -54,9 +58,7 @@ class Executor:
         with self.runner.lock:
             for variant, kernels in variants.items():
                 executions |= {kernel: [each] for kernel, each in self._together(kernels, variant).items()}
-                if wide := [
-                    kernel for kernel in kernels if executions[kernel][0].is_wide and executions[kernel][0].outputs
-                ]:
+                if wide := [kernel for kernel in kernels if executions[kernel][0].ran_wide]:
                     for kernel, each in self._together(wide, variant._replace(wide=False)).items():
                         executions[kernel].append(each)
         return executions
@@ -94,13 +96,14 @@ class Executor:
             except BackendUnavailable as error:
                 execution.unavailable = str(error)
                 return
+            except KernelError as error:
+                execution.outputs.append(error.diagnostic)
+            except LocatedError as error:
+                execution.rejection = error.diagnostic
+                return
             except Exception as error:
-                if isinstance(error, LocatedError) and not isinstance(error, KernelError):
-                    execution.rejection = error.diagnostic
-                    return
                 execution.outputs.append(diagnose(kernel, error))
-                if not isinstance(error, KernelError):
-                    return
+                return
 
 
 def _lost_atomics(kernel: Kernel, case: Case, made: int | None) -> Diagnostic | None:

@@ -89,8 +89,8 @@ class Subject:
         if first.refusal:
             row.status, row.message = Verdict.SKIPPED, f"{target} cannot express it: {first.refusal.message}"
             row.diagnostics = [first.refusal._replace(severity="warning")]
-        elif first.unavailable:
-            row.status, row.message = Verdict.SKIPPED, first.unavailable
+        elif unavailable := next((each.unavailable for each in executions if each.unavailable), None):
+            row.status, row.message = Verdict.SKIPPED, unavailable
         elif rejection := next((each.rejection for each in executions if each.rejection), None):
             self.fail(row, [rejection], None, first.options)
         elif not status.device:
@@ -143,20 +143,21 @@ class Subject:
     def fail(self, row: Result, faults: Sequence[Diagnostic], launch: Launch | None, options: Options) -> None:
         row.status, row.diagnostics = Verdict.FAIL, list(faults)
         row.message = f"{faults[0].span.file.name}:{faults[0].span.line}: {faults[0].message.splitlines()[0]}"
-        request = self._request
-        if launch is None or request.save_to is None:
-            return
+        if launch is not None and self._request.save_to is not None:
+            self._save(row, SavedCase(self.kernel.name, launch, options), self._request.save_to)
+
+    def _save(self, row: Result, case: SavedCase, folder: Path) -> None:
         name = re.sub(r"[^\w.-]", "_", f"{Path(self.kernel.span.file.path).stem}.{self.kernel.name}.{row.backend}")
-        path = request.save_to / f"{name[-200:]}.npz"
+        path = folder / f"{name[-200:]}.npz"
         try:
-            SavedCase(self.kernel.name, launch, options).write(path)
+            case.write(path)
         except OSError as error:
             row.notes.append(f"the case could not be saved as {path}: {error.strerror}")
             return
-        fixed = [] if request.tolerance is None else [f"--{k}={v}" for k, v in request.tolerance._asdict().items()]
-        row.replay = shlex.join(
-            ["transpile", "verify", *self._command, "-b", row.backend, *fixed, "--replay", str(path)]
-        )
+        tolerance = self._request.tolerance
+        fixed = [] if tolerance is None else [f"--rtol={tolerance.rtol}", f"--atol={tolerance.atol}"]
+        arguments = [*self._command, "-b", row.backend, *fixed, "--replay", str(path)]
+        row.replay = shlex.join(["transpile", "verify", *arguments])
 
 
 def conclude(row: Result, tally: Tally, doubts: Sequence[Diagnostic]) -> None:
