@@ -108,7 +108,9 @@ def test_an_order_that_no_run_tried_is_no_failure(against, other, status):
         count[0], kept[:], same[0] = 5000, (1000, 0), other
 
     arrays = (np.zeros(size, np.int32) for size in (1, 2, 1))
-    assert against("first_few", 5000, *arrays, reference=thread_777_is_early).status == status
+    row = against("first_few", 5000, *arrays, reference=thread_777_is_early)
+    assert row.status == status
+    assert status != Verdict.FAIL or row.mismatch["parameter"] == "same"
 
 
 def test_a_branch_at_a_near_tie_is_reported_and_one_far_from_it_fails(against, x):

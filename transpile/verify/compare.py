@@ -86,12 +86,11 @@ def compare(
             if not wrong or isinstance(tolerance, Fixed) or not tolerance.widen():
                 break
         _count(tally, case, every, judged, isinstance(tolerance, Fixed))
-        if not all(each.is_unsettled for each in wrong):
-            return _explain(kernel, case, wrong, who)
+        if certain := [each for each in wrong if not each.is_unsettled]:
+            return _explain(kernel, case, certain, who)
         if wrong:
-            tally.doubts.append(
-                _explain(kernel, case, wrong, who).diagnostic._replace(severity="warning", help=_UNSETTLED)
-            )
+            doubt = _explain(kernel, case, wrong, who).diagnostic
+            tally.doubts.append(doubt._replace(severity="warning", help=_UNSETTLED))
         return None
 
 
@@ -114,7 +113,7 @@ def _count(tally: Tally, case: Case, every: list[Part], judged: list[_Judged], i
     for name in dict.fromkeys(part.name for part in every):
         written = case.outcome.written(name)
         count = 0 if written is None else int(np.count_nonzero(written))
-        tally.written[name] += count * is_telling
+        tally.written[name] += count if is_telling else 0
         ours = [each for each in judged if each.part.name == name]
         tally.errors[0] += max(0, count - sum(int(np.count_nonzero(each.found.differs)) for each in ours))
     for each in judged:
@@ -133,20 +132,21 @@ def _explain(kernel: Kernel, case: Case, wrong: list[_Judged], who: str) -> Mism
     type = next(param.type for param in kernel.params if param.name == part.name)
     assert isinstance(type, Array)
     shape, cell = case.launch.values[part.name].shape[: type.ndim], part.cell(row, column)
-    place = (
-        f"value {row} in sorted order of {part.name}"
-        if part.unordered
-        else spell_cell(part.name, shape, part.element, cell)
-    )
+    if part.unordered:
+        place, cell = f"value {row} in sorted order of {part.name}", _a_written_cell(case, part)
+    else:
+        place = spell_cell(part.name, shape, part.element, cell)
     count = int(np.logical_or.reduce([w.rejected.any(axis=1) for w in wrong if w.part.name == part.name]).sum())
-    writer = case.outcome.writer(part.name, _a_written_cell(case, part) if part.unordered else cell)
+    writer = case.outcome.writer(part.name, cell)
     ulps = float(found.ulps[at]) if part.type in FORMATS and np.isfinite(found.ulps[at]) else None
     facts = {
         "parameter": part.name,
         "index": [int(index) for index in np.unravel_index(row, shape)],
         "place": place,
-        **{key: show_scalar(table[at], part.type) for key, table in (("expected", want), ("actual", got))},
-        **{key: _hex(table[at]) for key, table in (("expected_bits", want), ("actual_bits", got))},
+        "expected": show_scalar(want[at], part.type),
+        "actual": show_scalar(got[at], part.type),
+        "expected_bits": _hex(want[at]),
+        "actual_bits": _hex(got[at]),
         "ulps": ulps,
         "differing": count,
         "elements": len(want),
