@@ -129,6 +129,12 @@ def test_gradients(cli, write):
     assert "finite differences" in done.stdout
 
 
+def test_a_refused_gradient_and_the_kernel_whose_name_it_wanted_have_a_line_each(cli, write):
+    done = cli("verify", write(SOUND + SOUND.replace("scale", "scale_grad")), "--grad", "-b", "interp")
+    lines = [line.split() for line in done.stdout.splitlines() if line.startswith("scale_grad ")]
+    assert sorted(lines) == [["scale_grad", "fail"], ["scale_grad", "pass"]]
+
+
 def test_a_kernel_from_a_factory_replays(cli, write):
     source = """
     def make(slot):

@@ -21,12 +21,14 @@ class Table:
 
     def __init__(self, results: Sequence[Result]) -> None:
         several_files = len({row.span.file.path for row in results}) > 1
-        lines: dict[tuple[str, str], list[Result]] = {}
+        lines: dict[tuple[str, int, str], list[Result]] = {}
         columns: dict[str, list[Result]] = {}
         for row in results:
-            lines.setdefault((row.span.file.path, row.kernel), []).append(row)
+            lines.setdefault((row.span.file.path, row.span.line, row.kernel), []).append(row)
             columns.setdefault(row.backend, []).append(row)
-        self.lines = [(f"{rows[0].span.file.name}: " * several_files + name, rows) for (_, name), rows in lines.items()]
+        self.lines = [
+            (f"{rows[0].span.file.name}: {name}" if several_files else name, rows) for (*_, name), rows in lines.items()
+        ]
         self.legend = {backend: _describe(rows) for backend, rows in columns.items()}
 
 
@@ -94,10 +96,11 @@ def html(results: Sequence[Result]) -> str:
 
 def _error_rows(results: Sequence[Result]) -> dict[str, list[int]]:
     totals: dict[str, list[int]] = {}
-    for row in (row for row in results if any(row.errors)):
-        totals[row.backend] = [
-            a + b for a, b in zip(totals.get(row.backend, [0] * ERROR_BINS), row.errors, strict=True)
-        ]
+    for row in results:
+        if any(row.errors):
+            counts = totals.setdefault(row.backend, [0] * ERROR_BINS)
+            for at, count in enumerate(row.errors):
+                counts[at] += count
     return totals
 
 
