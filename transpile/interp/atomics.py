@@ -9,7 +9,7 @@ import numpy as np
 from transpile.interp.lanes import Lanes
 from transpile.interp.memory import Address
 from transpile.interp.perturb import Perturbation
-from transpile.interp.values import Data, Value, bits, widen
+from transpile.interp.values import Data, Value, bits, per_lane
 from transpile.ir.nodes import AtomicOp
 from transpile.ir.types import Scalar
 from transpile.ops import numeric
@@ -42,7 +42,7 @@ def update(op: AtomicOp, type: Scalar, address: Address, args: list[Value], lane
             order = perturbation.shuffled(len(elements))
             elements, chosen = elements[order], order if chosen is None else chosen[order]
         picked = slice(None) if chosen is None else chosen
-        operands = [widen(arg[scalar], lanes.count)[picked] for arg in args]
+        operands = [per_lane(arg[scalar], lanes.count)[picked] for arg in args]
         if perturbation is not None and is_sum and type.is_float:
             seen = serve_perturbed(perturbation, column, elements, operands[0])
         else:

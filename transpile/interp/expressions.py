@@ -11,7 +11,7 @@ from transpile.interp.arithmetic import operation
 from transpile.interp.findings import Finding, OutOfBounds
 from transpile.interp.lanes import Frame, Lanes, Slot
 from transpile.interp.memory import Address, Reference
-from transpile.interp.values import Data, Value, field_start, first, pick, scalar_types, widen, zeros
+from transpile.interp.values import Data, Value, field_start, first, per_lane, pick, scalar_types, zeros
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import origin
@@ -228,7 +228,7 @@ def _part(expr: n.Expr) -> ValueCode:
         value, shifts = whole(lanes), shift(lanes)
         if not shifts.ndim:
             return [value[start + int(shifts)]]
-        choices = np.array([widen(data, lanes.count) for data in value[start : start + shifts.max() + 1]])
+        choices = np.array([per_lane(data, lanes.count) for data in value[start : start + shifts.max() + 1]])
         return [choices[shifts, np.arange(lanes.count)]]
 
     return run

@@ -10,7 +10,7 @@ import numpy as np
 from transpile.interp.findings import Finding
 from transpile.interp.lanes import Lanes, Slot
 from transpile.interp.races import Accesses, Kind, Race, Shadow
-from transpile.interp.values import Data, Value, bits, columns, first, pick, scalar_names, spell_cell, widen
+from transpile.interp.values import Data, Value, bits, columns, first, per_lane, pick, scalar_names, spell_cell
 from transpile.ir.types import Array, Type
 
 
@@ -60,7 +60,7 @@ class Memory:
 
     def store(self, address: Address, value: Value, lanes: Lanes) -> None:
         if not address.elements.ndim:
-            address = address._replace(elements=widen(address.elements, lanes.count))
+            address = address._replace(elements=per_lane(address.elements, lanes.count))
         if self.shadow is None or not value:
             self._scatter(address, value)
             return
@@ -81,7 +81,7 @@ class Memory:
             self._check_written(self.shadow, accesses.cells, lanes)
             race, contended = self.shadow.update(accesses)
             self._report(race, "atomically updates", accesses.cells, lanes)
-        elements = widen(address.elements, lanes.count)
+        elements = per_lane(address.elements, lanes.count)
         if address.shift is None:
             for scalar in range(address.size):
                 apply(scalar, self._columns[address.start + scalar], elements, None)
@@ -115,7 +115,7 @@ class Memory:
 
     def _accesses(self, address: Address, lanes: Lanes) -> Accesses:
         """Each scalar that is accessed: all lanes' first scalar, then their second..."""
-        cells, threads = widen(address.elements, lanes.count), lanes.threads
+        cells, threads = per_lane(address.elements, lanes.count), lanes.threads
         records = lanes.machine.history.records(next(lanes.frame.stack()), threads)
         are_own = bool(cells[-1] == threads[-1] and (cells == threads).all())
         if len(self._columns) != 1:

@@ -70,7 +70,7 @@ def bits(data: Data) -> Data:
     return data.view(f"u{data.dtype.itemsize}")
 
 
-def widen(data: Data, count: int) -> Data:
+def per_lane(data: Data, count: int) -> Data:
     """The same scalar, with an entry for each lane."""
     return data if data.ndim else np.full(count, data)
 

@@ -85,8 +85,10 @@ class Drawer:
 
     def _floats(self, param: n.Var, type: t.Scalar, count: int, caution: Caution) -> Data:
         rng, is_array = self.rng, isinstance(param.type, t.Array)
-        if caution >= Caution.ONE or self.style is Style.ZEROS:
-            drawn = np.full(count, float(caution == Caution.ONE or (caution != Caution.ZERO and not is_array)))
+        if caution >= Caution.ONE:
+            drawn = np.full(count, 1.0 if caution == Caution.ONE else 0.0)
+        elif self.style is Style.ZEROS:
+            drawn = np.full(count, 0.0 if is_array else 1.0)
         elif caution == Caution.TINY:
             drawn = rng.uniform(0.1, 0.9, count)
         elif caution or (self.style is Style.POSITIVE if is_array else self.typical):
@@ -97,10 +99,10 @@ class Drawer:
             drawn = rng.lognormal(-1.5, 1.5, count) * np.where(negative, -1, 1)
         elif type.kind == "small" and self.style is not Style.ORDINARY:
             codes = rng.integers(0, 1 << type.bits, count).astype(np.uint8)
-            return (
-                codes if self.style is Style.SPECIALS else np.where(np.isfinite(numeric.decode(codes, type)), codes, 0)
-            )
+            is_allowed = np.isfinite(numeric.decode(codes, type)) | (self.style is Style.SPECIALS)
+            return np.where(is_allowed, codes, 0)
         elif self.style is Style.ORDINARY:
+            # A few are zero. Adding 0.0 makes those positive.
             drawn = rng.normal(0, 1.5, count) * (rng.random(count) > 0.04) + 0.0
         else:
             drawn = self._edge_floats(type, count)
@@ -154,17 +156,17 @@ class Drawer:
 
     def _structural(self, param: n.Var, roles: set[Role], count: int) -> Data:
         """For an array of indices, bounds or tags."""
-        rng = self.rng
+        rng, least = self.rng, 1 if Role.DIVISOR in roles else 0
         if param in self.usage.accesses.atomic and Role.INDEX in roles:
             return np.zeros(count, int)
         if roles & {Role.LOOP_START, Role.LOOP_END}:
             return self._apart(roles, count, 3)
         if Role.LOOP_COUNT in roles:
-            drawn = rng.integers(Role.DIVISOR in roles, 5, count)
+            drawn = rng.integers(least, 5, count)
         elif Role.LIMIT in roles:
             return np.asarray(max(self.dim) - rng.integers(0, 1 + max(self.dim) // 8, count))
         elif roles & {Role.INDEX, Role.SHORT_INDEX, Role.DIVISOR}:
-            drawn = rng.integers(Role.DIVISOR in roles, 3 if Role.SHORT_INDEX in roles else INDEX_RANGE, count)
+            drawn = rng.integers(least, 3 if Role.SHORT_INDEX in roles else INDEX_RANGE, count)
         else:
             drawn = rng.integers(0, 8, count)
         if tags := sorted(self.usage.tags[param]):

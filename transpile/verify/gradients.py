@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from transpile.ir.types import Array, Struct, Type
 from transpile.ir.walk import functions
 from transpile.launch import Launch
 from transpile.values import AnyArray, zeros
-from transpile.verify.widen import wide_value, widen
+from transpile.verify.float64 import float64_kernel, float64_value
+from transpile.verify.results import Verdict
 
 # All of these are relative. The inputs are first moved by `_NUDGE`, off any kink that they sit on.
 _NUDGE, _STEP = 1e-3, 1e-6
@@ -28,8 +29,8 @@ _DIRECTIONS, _ATTEMPTS = 2, 6
 _Floats = dict[str, AnyArray]
 
 
-class Outcome(NamedTuple):
-    status: Literal["pass", "fail", "inconclusive"]
+class Judgement(NamedTuple):
+    status: Verdict
     message: str
 
 
@@ -63,7 +64,7 @@ def adjoint_launch(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.ran
     """A valid launch of the kernel, as one of its gradient. No adjoint starts as zero, so each must be added to."""
     after = launch.copy()
     if _derivation(gradient).results:
-        interp.run(kernel, after, interp.Settings(checks=False, output=lambda text: None))
+        interp.run(kernel, after, interp.Settings(checks=False))
     new = _extended(gradient, launch.copy(), after)
     for param in gradient.params:
         if param.name in _derivation(gradient).adjoints.values():
@@ -72,17 +73,17 @@ def adjoint_launch(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.ran
     return new
 
 
-def check(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Generator) -> Outcome:
+def check(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Generator) -> Judgement:
     """Leaves the launch as it is."""
     trial = _Trial(kernel, gradient, launch, rng)
     if not trial.outputs:
-        return Outcome("pass", "the kernel writes no floats, so its gradient is empty")
+        return Judgement(Verdict.PASS, "the kernel writes no floats, so its gradient is empty")
     agreed, trouble = 0, ""
     for attempt in range(_ATTEMPTS):
         # A zero often selects a case, so every other attempt leaves the zeros alone.
         try:
             if message := trial.attempt(keep_zeros=attempt % 2 == 1):
-                return Outcome("fail", message)
+                return Judgement(Verdict.FAIL, message)
         except _Undecided as undecided:
             trouble = str(undecided)
             continue
@@ -92,8 +93,10 @@ def check(kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Gener
         if (agreed := agreed + 1) == _DIRECTIONS:
             break
     if not agreed:
-        return Outcome("inconclusive", f"finite differences cannot judge the gradient: {trouble}; supply other inputs")
-    return Outcome("pass", f"agrees with float64 finite differences along {agreed} of {attempt + 1} random directions")
+        message = f"finite differences cannot judge the gradient: {trouble}; supply other inputs"
+        return Judgement(Verdict.INCONCLUSIVE, message)
+    message = f"agrees with float64 finite differences along {agreed} of {attempt + 1} random directions"
+    return Judgement(Verdict.PASS, message)
 
 
 def _derivation(gradient: Kernel) -> Derivation:
@@ -109,9 +112,8 @@ def _extended(gradient: Kernel, before: Launch, after: Launch) -> Launch:
     for name, adjoint in derivation.adjoints.items():
         type = types[adjoint]
         assert isinstance(type, Array)
-        values[adjoint] = zeros(
-            values[name].shape[: type.ndim] if isinstance(types[name], Array) else (1,), type.element
-        )
+        shape = values[name].shape[: type.ndim] if isinstance(types[name], Array) else (1,)
+        values[adjoint] = zeros(shape, type.element)
     return Launch(before.dim, {name: values[name] for name in types})
 
 
@@ -127,11 +129,11 @@ def _parts(array: AnyArray, type: Type) -> Iterator[AnyArray]:
 
 class _Trial:
     def __init__(self, kernel: Kernel, gradient: Kernel, launch: Launch, rng: np.random.Generator) -> None:
-        self._kernel, self._gradient, self._rng = widen(kernel), widen(gradient), rng
+        self._kernel, self._gradient, self._rng = float64_kernel(kernel), float64_kernel(gradient), rng
         self._adjoints = _derivation(gradient).adjoints
         self._types = {param.name: param.type for param in self._gradient.params}
         first = dict(launch.aliases)
-        wide = {param.name: wide_value(launch.values[param.name], param.type) for param in kernel.params}
+        wide = {param.name: float64_value(launch.values[param.name], param.type) for param in kernel.params}
         self._launch = Launch(launch.dim, {name: wide[first.get(name, name)] for name in wide})
         written = {first.get(param.name, param.name) for param in kernel.params if param in accesses(kernel).written}
         self._inputs = [name for name in self._adjoints if name not in first]
@@ -206,9 +208,8 @@ class _Trial:
             gradients = {name: self._get(launch, self._adjoints[name]) for name in self._inputs}
             terms = np.concatenate([(gradients[name] * along)[along != 0] for name, along in direction.items()])
             size = abs(seeds * slope).sum() + 1e-6 * np.nansum(abs(terms))
-            return _Slopes(
-                terms.sum(), seeds @ slope, abs(seeds) @ doubt, size, abs(seeds * middle).sum() * 2**-52 / _STEP
-            )
+            rounding = abs(seeds * middle).sum() * 2**-52 / _STEP
+            return _Slopes(terms.sum(), seeds @ slope, abs(seeds) @ doubt, size, rounding)
 
     def _seeded(self, point: _Floats, after: Launch, seeds: AnyArray) -> Launch:
         launch = _extended(self._gradient, self._at(point), after)
@@ -222,7 +223,9 @@ class _Trial:
         alone = {name: self._slopes(point, [name]) for name in self._inputs}
         wrong = [f"'{name}'" for name, found in alone.items() if found and found.is_smooth and not found.agree]
         found = f"the adjoint gives a slope of {slopes.adjoint:.9g}, and finite differences {slopes.difference:.9g}"
-        clauses = [f"along a random direction {found}", *[f"they differ for {', '.join(wrong)}"] * bool(wrong)]
+        clauses = [f"along a random direction {found}"]
+        if wrong:
+            clauses.append(f"they differ for {', '.join(wrong)}")
         if not np.isfinite(slopes.adjoint):
             clauses += self._infinite_slopes(point)[:1]
         elif custom := [f"'{function.name}'" for function in functions(self._kernel) if function.gradient]:

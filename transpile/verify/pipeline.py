@@ -22,6 +22,7 @@ from transpile.verify.usage import Usage
 # Kernels that are built together, at most; and at least, where that keeps a core idle.
 _LARGEST_BATCH, _SMALLEST_BATCH = 24, 8
 _GRADIENT_CASES = 2
+_MOST_TELLING_FIRST = (Verdict.FAIL, Verdict.PASS, Verdict.INCONCLUSIVE)
 
 
 class Task(NamedTuple):
@@ -110,7 +111,7 @@ def _gradient(forward: Subject, gradient: Kernel, task: Task, request: Request) 
 
     rng, cases = np.random.default_rng(request.seed), forward.evidence.cases
     evidence = Evidence(faults=list(forward.evidence.faults), obstacle=forward.evidence.obstacle)
-    outcomes = []
+    judgements = []
     # Edge values sit on the kinks of a function, where differences say nothing.
     for case in [case for case in cases if case.is_smooth][:_GRADIENT_CASES] or cases[:1]:
         launch = gradients.adjoint_launch(task.kernel, gradient, case.launch, rng)
@@ -119,10 +120,10 @@ def _gradient(forward: Subject, gradient: Kernel, task: Task, request: Request) 
             evidence = found
             break
         evidence.cases += found.cases
-        outcomes.append(gradients.check(task.kernel, gradient, case.launch, rng))
+        judgements.append(gradients.check(task.kernel, gradient, case.launch, rng))
     subject = Subject(Usage(gradient), evidence, request, task.command)
     row = subject.reference
     if row.status == Verdict.PASS:
-        outcome = min(outcomes, key=lambda each: (Verdict.FAIL, Verdict.PASS, Verdict.INCONCLUSIVE).index(each.status))
-        row.status, row.message, row.unreached = Verdict(outcome.status), outcome.message, []
+        row.status, row.message = min(judgements, key=lambda each: _MOST_TELLING_FIRST.index(each.status))
+        row.unreached = []
     return subject

@@ -126,8 +126,9 @@ class _Search:
 
     def _find(self, plan: _Plan) -> Case | None:
         repairer, attempts, idle = self._repairer, plan.attempts, 0
+        most_idle = _IDLE_RETRIES if plan.typical else 0
         repairer.sizes.start(plan.size, plan.stretch)
-        while attempts > 0 and idle <= plan.typical * _IDLE_RETRIES:
+        while attempts > 0 and idle <= most_idle:
             attempts -= 1
             launch, array = self._draw(plan.style, plan.typical and not idle), ""
             label = f"{plan.style.name.lower()} values, dim {','.join(map(str, launch.dim))}"
@@ -139,19 +140,23 @@ class _Search:
                     array, self._too_short = fault.array, fault.diagnostic
                     if repairer.grow(fault):
                         continue
-                attempts -= (_SLOW_ATTEMPT - 1) * (fault.diagnostic.reason == Finding.BUDGET)
+                if fault.diagnostic.reason == Finding.BUDGET:
+                    attempts -= _SLOW_ATTEMPT - 1
             else:
                 self._effort += case.outcome.steps
-                warnings = case.outcome.warnings
-                faults = unsound(warnings) or [
-                    w for w in warnings if w.reason == Finding.OVERFLOW and repairer.can_avoid(w)
-                ]
+                faults = self._faults_among(case.outcome.warnings)
                 if not faults and self._does_work(case):
                     return replace(case, is_smooth=plan.style in (Style.ORDINARY, Style.POSITIVE))
-                idle += not faults
-            if faults and not self._mend(plan, label, launch, faults, array):
+            if not faults:
+                idle += 1
+            elif not self._mend(plan, label, launch, faults, array):
                 break
         return None
+
+    def _faults_among(self, warnings: list[Diagnostic]) -> list[Diagnostic]:
+        """An overflow counts only while tamer inputs might avoid it."""
+        overflows = (found for found in warnings if found.reason == Finding.OVERFLOW)
+        return unsound(warnings) or list(filter(self._repairer.can_avoid, overflows))
 
     def _draw(self, style: Style, typical: bool) -> Launch:
         recipes, sizes = self._repairer.recipes, self._repairer.sizes

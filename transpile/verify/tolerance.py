@@ -173,8 +173,8 @@ class Envelope:
             self.runs += 1
         return True
 
-    def _run(self, number: int) -> None:
-        gain = 1 if number < _PLAIN_RUNS else SPREADS
+    def _settings(self, number: int, gain: float) -> interp.Settings:
+        """Successive runs cycle through the liberties, the biases and the sizes of a batch."""
         liberty = (1, 0, 0.5)[number % 3] if self._target == "wgsl" else 0
         perturbation = Perturbation(self._target, self._rng, gain, (0, 0, 1, -1)[number % 4], liberty)
         # A thread's atomics can come between those of others, which lockstep alone would never show.
@@ -183,10 +183,12 @@ class Envelope:
             batches = max(4, _SERIAL_STEPS // int(self._case.outcome.steps + 1)) if number % 8 == 3 else 4
             lanes = max(1, threads // batches)
         budget = int(4 * self._case.outcome.steps) + 10_000
-        settings = interp.Settings(checks=False, max_steps=budget, perturbation=perturbation, lanes=lanes)
-        launch = self._case.launch.copy()
+        return interp.Settings(checks=False, max_steps=budget, perturbation=perturbation, lanes=lanes)
+
+    def _run(self, number: int) -> None:
+        gain, launch = 1 if number < _PLAIN_RUNS else SPREADS, self._case.launch.copy()
         try:
-            warnings = interp.run(self._kernel, launch, settings).warnings
+            warnings = interp.run(self._kernel, launch, self._settings(number, gain)).warnings
         except interp.Fault:
             return
         self.failed_expectations.update(str(found.span) for found in warnings if found.reason == Finding.EXPECTATION)

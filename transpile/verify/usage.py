@@ -210,9 +210,11 @@ class Usage:
         sources = self.sources([side])
         if isinstance(other, n.Const):
             value = int(other.value)
-            for param in sources & self._params if len(sources) <= 2 else ():
-                assert isinstance(param, n.Var)
-                self.tags[param] |= {value} if name in ("eq", "ne") else {value - 1, value, value + 1}
+            tags = {value} if name in ("eq", "ne") else {value - 1, value, value + 1}
+            # What is computed from many parameters says little about any one of them.
+            if len(sources) <= 2:
+                for param in self._params.intersection(sources):
+                    self.tags[param] |= tags
         elif name not in ("eq", "ne") and not _has_tid(sources) and _has_tid(self.sources([other])):
             self._mark(Role.LIMIT, sources)
 

@@ -16,11 +16,13 @@ def hoist_uniforms(kernel: n.Kernel) -> n.Kernel:
 class _Hoist(SharedRewriter):
     def routine(self, routine: R) -> R:
         self._copies: dict[n.Expr, n.Var] = {}
+        self._unread: list[n.Expr] = []
         self._loops = 0
         body: list[n.Stmt] = []
         for stmt in routine.body:
-            known, new = len(self._copies), self.copy(stmt)
-            body += [*(n.Assign(var, field, stmt.span) for field, var in list(self._copies.items())[known:]), new]
+            new = self.copy(stmt)
+            body += [*(n.Assign(self._copies[field], field, stmt.span) for field in self._unread), new]
+            self._unread.clear()
         return replace(routine, body=tuple(body))
 
     def copy(self, stmt: n.Stmt) -> n.Stmt:
@@ -31,6 +33,9 @@ class _Hoist(SharedRewriter):
         return new
 
     def expr(self, expr: n.Expr) -> n.Expr:
-        if self._loops and (name := field_name(expr)):
-            return self._copies.setdefault(expr, n.Var(name, expr.type))
-        return super().expr(expr)
+        if not (self._loops and (name := field_name(expr))):
+            return super().expr(expr)
+        if expr not in self._copies:
+            self._copies[expr] = n.Var(name, expr.type)
+            self._unread.append(expr)
+        return self._copies[expr]

@@ -75,13 +75,15 @@ class _Printer:
         uses = self._uses[routine] = dict.fromkeys(call.function for call in calls(routine.body))
         for expr in (*routine.params, *expressions(routine.body)):
             self._types.add(expr.type)
-            uses |= dict.fromkeys(_structs_in(expr.type))
+            if isinstance(struct := _element(expr.type), Struct):
+                uses[struct] = None
             if isinstance(expr, n.Native):
                 self._natives[expr.text] = None
                 self._needs |= dict.fromkeys(expr.needs)
             elif isinstance(expr, n.Var) and isinstance(expr.type, Array):
                 uses[expr] = None
-                self._globals |= {} if expr in own else {expr: None}
+                if expr not in own:
+                    self._globals[expr] = None
 
     def shader(self, uniforms: Uniforms) -> Shader:
         spelling = self._spelling
@@ -150,11 +152,8 @@ class _Printer:
         self._lines += [Line(piece, span) for text, span in lines for piece in wrap(text)]
 
 
-def _structs_in(type: Type) -> list[Struct]:
-    """The structs whose names spelling the type takes."""
-    if isinstance(type, Array):
-        return _structs_in(type.element)
-    return [type] if isinstance(type, Struct) else []
+def _element(type: Type) -> Type:
+    return type.element if isinstance(type, Array) else type
 
 
 def _wish(function: n.Function) -> str:

@@ -43,7 +43,8 @@ class RoutinePrinter:
             # Where the body works on a copy of a parameter, the copy gets the name.
             if isinstance(stmt, n.Declare) and stmt.value in routine.params and stmt.mutable:
                 assert isinstance(stmt.value, n.Var)
-                self._scope.name(stmt.value, stmt.value.name + "_in" * (stmt.value.name == stmt.var.name))
+                wish = stmt.value.name
+                self._scope.name(stmt.value, f"{wish}_in" if wish == stmt.var.name else wish)
 
     def name(self, named: n.Var | n.Function) -> str:
         return self._outer.get(named) or self._scope.name(named, named.name)

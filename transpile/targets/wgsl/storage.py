@@ -82,13 +82,15 @@ class _Planner:
             return [Buffer(pool, used, 1, self._written(*used), is_words=True, is_atomic=is_atomic, is_pool=True)]
         # A binding's number follows from the declaration alone. The parameters are number 0.
         return [
-            replace(self._buffer(array, True), binding=declared.index(array) + 1, written=self._written(array))
-            for array in used
+            replace(self._buffer(array, c_layout=True), binding=binding, written=self._written(array))
+            for binding, array in enumerate(declared, 1)
+            if array in touched
         ]
 
     def shared_arrays(self) -> list[Buffer]:
-        for compact in (False, True):
-            buffers = [self._buffer(array, compact) for array in self._allocations]
+        # C's layout is the more compact, and WGSL's own the quicker.
+        for c_layout in (False, True):
+            buffers = [self._buffer(array, c_layout) for array in self._allocations]
             sizes = [self._workgroup_bytes(buffer) for buffer in buffers]
             if sum(sizes) <= limits.WORKGROUP_BYTES:
                 return buffers

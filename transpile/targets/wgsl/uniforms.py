@@ -68,7 +68,7 @@ class Uniforms:
             self._starts[array] = self._add(f"{array.name}_start", kind="start", parameter=array.name)
 
     def _add(self, wish: str, type: Type = INT32, **source: Any) -> n.Expr:
-        size, alignment, _ = native_layout(type, True)
+        size, alignment, _ = native_layout(type, emulate_half=True)
         field = Field(self._names.fresh(wish), type, round_up(self._end, alignment), source)
         self.fields.append(field)
         self._end = field.offset + size

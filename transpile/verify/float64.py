@@ -17,7 +17,7 @@ from transpile.values import AnyArray, zeros
 
 
 @functools.cache
-def wide_type(type: Type) -> Type:
+def float64_type(type: Type) -> Type:
     if not is_differentiable(type):
         return type
     match type:
@@ -26,32 +26,32 @@ def wide_type(type: Type) -> Type:
         case Vector() | Matrix():
             return replace(type, scalar=FLOAT64)
         case Array():
-            return replace(type, element=wide_type(type.element))
+            return replace(type, element=float64_type(type.element))
         case Struct():
-            return Struct(type.name, tuple((name, wide_type(field)) for name, field in type.fields))
+            return Struct(type.name, tuple((name, float64_type(field)) for name, field in type.fields))
 
 
-def wide_value(array: AnyArray, type: Type) -> AnyArray:
+def float64_value(array: AnyArray, type: Type) -> AnyArray:
     """A copy of one of a launch's values."""
     if isinstance(type, Array):
-        return wide_value(array, type.element)
+        return float64_value(array, type.element)
     if not is_differentiable(type):
         return array.copy()
     if not isinstance(type, Struct):
         return numeric.decode(array, type if isinstance(type, Scalar) else type.scalar).reshape(array.shape).copy()
-    wide = zeros(array.shape, wide_type(type))
+    wide = zeros(array.shape, float64_type(type))
     for name, field in type.fields:
-        wide[name] = wide_value(array[name], field)
+        wide[name] = float64_value(array[name], field)
     return wide
 
 
-def widen(kernel: n.Kernel) -> n.Kernel:
+def float64_kernel(kernel: n.Kernel) -> n.Kernel:
     """Checks and prints go, since they are about the values that the user's types give."""
-    signature = tuple((name, wide_type(type)) for name, type in kernel.signature)
-    return replace(_Widen().routine(kernel), signature=signature)
+    signature = tuple((name, float64_type(type)) for name, type in kernel.signature)
+    return replace(_ToFloat64().routine(kernel), signature=signature)
 
 
-class _Widen(SharedRewriter):
+class _ToFloat64(SharedRewriter):
     def __init__(self) -> None:
         super().__init__()
         self._variables: dict[n.Var, n.Var] = {}
@@ -59,11 +59,11 @@ class _Widen(SharedRewriter):
     def routine(self, routine: R) -> R:
         new = super().routine(routine)
         if isinstance(new, n.Function) and new.result:
-            new.result = wide_type(new.result)
+            new.result = float64_type(new.result)
         return new
 
     def var(self, var: n.Var) -> n.Var:
-        return self._variables.setdefault(var, n.Var(var.name, wide_type(var.type)))
+        return self._variables.setdefault(var, n.Var(var.name, float64_type(var.type)))
 
     def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
         return () if isinstance(stmt, n.Check | n.Print) else super().stmt(stmt)
@@ -72,7 +72,7 @@ class _Widen(SharedRewriter):
         if isinstance(expr, n.Op) and expr.name in ("convert", "bitcast"):
             return self._conversion(expr)
         new = super().expr(expr)
-        return new if isinstance(new, n.Var) else replace(new, type=wide_type(new.type))  # type: ignore[type-var]
+        return new if isinstance(new, n.Var) else replace(new, type=float64_type(new.type))  # type: ignore[type-var]
 
     def _conversion(self, expr: n.Op) -> n.Expr:
         value, wide = self.expr(expr.args[0]), FLOAT64 if is_differentiable(expr.type) else expr.type
