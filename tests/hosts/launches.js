@@ -1,6 +1,7 @@
 // Drives the module that test_js.py emits, as a user would. It runs under Node and in a browser alike.
 
 import * as kernels from "./kernels.js";
+import * as other from "./other.js";
 
 const { types, upload, zeros, Arena, GpuArray } = kernels;
 const ramp = (length, scale = 1) => Array.from({ length }, (_, i) => i * scale);
@@ -83,7 +84,7 @@ const launches = {
     return { float16: each(types.float16), bfloat16: each(types.bfloat16) };
   },
 
-  async errors(device) {
+  async errors(device, inputs) {
     const floats = (length) => zeros(device, types.float32, length);
     const x = floats(4);
     const attempts = {
@@ -96,6 +97,11 @@ const launches = {
       block: () => kernels.sum_rows(device, [1, 31], floats([1, 31]), x),
       field: () => kernels.move(device, 1, { wind: [1, 2, 3], turn: [1, 2, 3, 4] }, null),
       vector: () => kernels.move(device, 1, { wind: [1, 2], turn: [1, 2, 3, 4], steps: 1 }, null),
+      rows: () => upload(device, types.vec3f, [[1, 2], [3, 4], [5, 6]]),
+      bool: () => upload(device, types.bool, [2]),
+      namesake: () => kernels.move(device, 1, inputs.world, zeros(device, other.types.Body, 1)),
+      shared: () => kernels.square(device, 4, x, zeros(device, other.types.float32, 4)),
+      device: () => kernels.square(device, 4, x, new GpuArray({}, types.float32, 4, floats(4).buffer)),
       range: () => upload(device, types.uint8, [256]),
       length: () => x.write([1, 2, 3]),
       arena: () => zeros(new Arena(device, 256), types.float32, 65),

@@ -15,8 +15,9 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
+import shipped
 import tint
-from support import ROOT, SAMPLES, need, need_backend, write_kernels
+from support import ROOT, SAMPLES, need, need_backend
 
 import transpile
 from transpile.ir.layout import storage_dtype
@@ -118,11 +119,11 @@ outcome = Promise.all([import("./launches.js"), import("./inputs.js")]).then(([a
 def site(tmp_path_factory):
     need(not tint.missing(), tint.missing())
     folder = tmp_path_factory.mktemp("site")
-    write_kernels(folder / "kernels.py", KERNELS)
-    emit = ["emit", "kernels.py", "-t", "wgsl", "--host", "js", "--grad", "-o", "out"]
-    subprocess.run([sys.executable, "-m", "transpile", *emit], cwd=folder, check=True, capture_output=True)
+    shipped.emit(folder, "kernels.py", KERNELS, "-t", "wgsl", "--host", "js", "--grad")
+    # Its Body has the same name and size, and another meaning.
+    shipped.emit(folder, "other.py", KERNELS.replace("bfloat16", "float16"), "-k", "move", "-t", "wgsl", "--host", "js")
     # The module needs none of the other files.
-    for path in (folder / "out/kernels.js", folder / "out/kernels.d.ts", HERE / "launches.js"):
+    for path in (folder / "out/kernels.js", folder / "out/other.js", folder / "out/kernels.d.ts", HERE / "launches.js"):
         shutil.copy(path, folder)
     (folder / "inputs.js").write_text(f"export const inputs = {json.dumps(INPUTS)};")
     (folder / "package.json").write_text('{"type": "module"}')
@@ -236,6 +237,11 @@ def test_errors(outcome):
         "block": r"multiple of the block \[1,32\]",
         "field": "world.steps: undefined is not a uint8",
         "vector": "world.wind: a vec3f has 3 scalars",
+        "rows": "a list of 2 does not suit a vec3f",
+        "bool": "2 is not a bool",
+        "namesake": r"bodies must be a 1-d GpuArray of Body\(alive: bool",
+        "shared": "^$",
+        "device": "y is on another device",
         "range": "256 is not a uint8",
         "length": "16 bytes, but the data has 12",
         "arena": "256 bytes left",

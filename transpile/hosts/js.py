@@ -101,7 +101,8 @@ class _Types:
         scalar = self.of({"kind": "scalar", "name": type["scalar"], "size": each, "alignment": each})
         value = f"ArrayLike<{scalar.value}>"
         value += f" | readonly {value}[]" if type["kind"] == "matrix" else ""
-        return _Type(key, name, f"new Vector({name}, {size}, types.{scalar.key})", value, scalar.bulk)
+        definition = f"new Vector({name}, {size}, types.{scalar.key}, {type['shape'][-1]})"
+        return _Type(key, name, definition, value, scalar.bulk)
 
 
 def _kernel(function: str, table: str, name: str, kernel: Json, types: _Types) -> dict[str, Any]:

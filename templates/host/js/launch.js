@@ -17,7 +17,7 @@ function checkDim(kernel, given) {
 }
 
 /** For each parameter, its array or the bytes of its value. */
-function checkArguments(kernel, args) {
+function checkArguments(device, kernel, args) {
   const values = new Map();
   kernel.parameters.forEach(([name, type, ndim], position) => {
     const given = args[position];
@@ -26,10 +26,11 @@ function checkArguments(kernel, args) {
       type.write(new DataView(values.get(name).buffer), 0, given, name);
     } else if (given === null) {
       values.set(name, { shape: Array(ndim).fill(0), byteLength: 0 });
-    } else if (given?.type?.name === type.name && given.type.size === type.size && given.shape.length === ndim) {
+    } else if (given?.type?.layout === type.layout && given.shape.length === ndim) {
+      if (given.device !== device) throw new TypeError(`${name} is on another device`);
       values.set(name, given);
     } else {
-      throw new TypeError(`${name} must be a ${ndim}-d GpuArray of ${type.name}, or null`);
+      throw new TypeError(`${name} must be a ${ndim}-d GpuArray of ${type.layout}, or null`);
     }
   });
   for (const [later, first] of Object.entries(kernel.same_as)) {
@@ -191,7 +192,7 @@ function launch(device, kernel, givenDim, args, encoder) {
   const shader = kernel.shaders.find(({ entry }) => entry.features.every((feature) => device.features.has(feature)));
   const { entry } = shader;
   const dim = checkDim(kernel, givenDim);
-  const values = checkArguments(kernel, args);
+  const values = checkArguments(device, kernel, args);
   checkOverlap(entry, values);
   if (product(dim) === 0) return entry.status ? Promise.resolve() : undefined;
 

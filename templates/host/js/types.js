@@ -41,10 +41,11 @@ function shortFloat(exponentBits, fractionBits) {
   };
 }
 
+/** Types from the modules of two kernel files are the same if their `layout` is. */
 class Type {
   /** The bytes of a list of values. Vectors and matrices can also come as one flat list of scalars. */
   pack(values) {
-    const items = this.scalar ? flattened(values) : values;
+    const items = this.scalar ? flattened(values, this, `${this.name} data`) : values;
     const [each, step] = this.scalar ? [this.scalar, this.size / this.scalar.size] : [this, 1];
     if (!(items?.length % step === 0)) throw new TypeError(`expected a list of whole ${this.name} values`);
     if (each.isPlain && items instanceof each.Values) {
@@ -64,23 +65,32 @@ class Type {
   }
 }
 
-function flattened(values) {
+const isList = (value) => typeof value === "object" && value?.length > 0;
+
+/** The scalars in nested lists. An innermost list must hold whole vectors, or whole rows of a matrix. */
+function flattened(values, type, what) {
   if (!Array.isArray(values)) return values;
-  return values.flatMap((item) => (typeof item === "object" && item?.length ? Array.from(flattened(item)) : [item]));
+  return values.flatMap((item) => {
+    if (!isList(item)) return [item];
+    if (!isList(item[0]) && item.length % type.columns !== 0) {
+      throw new TypeError(`${what}: a list of ${item.length} does not suit a ${type.name}`);
+    }
+    return Array.from(flattened(item, type, what));
+  });
 }
 
 /** An 8-, 6- or 4-bit float is its raw code. */
 class Scalar extends Type {
   constructor(name, size) {
     super();
-    Object.assign(this, { name, size, scalar: this }, SCALARS[name] ?? BYTE);
+    Object.assign(this, { name, size, layout: name, scalar: this, columns: 1 }, SCALARS[name] ?? BYTE);
     this.isPlain = !this.encode;
   }
 
   write(view, at, value, what) {
     if (this.name === "bool" && typeof value === "boolean") value = Number(value);
     if (this.size === 8 && Number.isSafeInteger(value)) value = BigInt(value);
-    const isRight = typeof value === (this.size === 8 ? "bigint" : "number");
+    const isRight = typeof value === (this.size === 8 ? "bigint" : "number") && !(this.name === "bool" && value > 1);
     if (isRight) view[`set${this.access}`](at, this.encode?.(value) ?? value, true);
     if (!isRight || (this.Values !== Float32Array && view[`get${this.access}`](at, true) !== value)) {
       throw new TypeError(`${what}: ${String(value)} is not a ${this.name}`);
@@ -95,13 +105,13 @@ class Scalar extends Type {
 
 /** A vector, or a matrix row by row. */
 class Vector extends Type {
-  constructor(name, size, scalar) {
+  constructor(name, size, scalar, columns) {
     super();
-    Object.assign(this, { name, size, scalar, length: size / scalar.size });
+    Object.assign(this, { name, size, layout: name, scalar, columns, length: size / scalar.size });
   }
 
   write(view, at, value, what) {
-    const items = flattened(value);
+    const items = flattened(value, this, what);
     if (items?.length !== this.length) throw new TypeError(`${what}: a ${this.name} has ${this.length} scalars`);
     for (let i = 0; i < this.length; i++) this.scalar.write(view, at + i * this.scalar.size, items[i], what);
   }
@@ -116,6 +126,7 @@ class Struct extends Type {
   constructor(name, size, fields) {
     super();
     Object.assign(this, { name, size, fields });
+    this.layout = `${name}(${fields.map(([field, , type]) => `${field}: ${type.layout}`)})`;
   }
 
   write(view, at, value, what) {
