@@ -53,6 +53,15 @@ BODIES = {
     "all_store_then_load": "y[-1] = x[1] * x[2]|y[-1] = x[1] * x[2]|rows[i, 0] = x[i]",
     "constant_overwrites": "y[i] = 1.0|rows[i, 0] = x[i]|rows[i, picks[i]] = 0.0",
     "store_then_load": "y[i] = x[i] * y[i]|y[i] += x[0]|rows[i, 0] = y[i] * y[i]",
+    "sums_in_memory": "y[i] = x[i] * y[i] + y[i]|y[i] = y[i] - x[0] * x[i]|y[i] = x[i] - y[i]|rows[i, 0] = y[i] * y[i]",
+    "scattered_sums": "for j in range(n):|  rows[i, picks[j]] = rows[i, picks[j]] + x[j] * x[i]",
+    "sum_on_the_right": "s = x[i]|for j in range(n):|  s = x[j] * x[j] + s|  s = s - wp.sin(x[j])|y[i] = s * s",
+    "strided_loops": (
+        "for j in range(i, n, 3):|  y[i] += x[j] * x[j]|for j in range(n, i - 3, picks[1] - i):|  y[i] += wp.sin(x[j])"
+    ),
+    "parts_of_an_adjoint": (
+        "v = wp.vec3(x[i], x[0], x[1])|a = v[0] * v[i % 3]|if i > 2:|  a *= v[1]|y[i] = a * v[2] + wp.dot(v, v)"
+    ),
     "two_names_for_an_element": "rows[i, WIDTH - 1] = x[i] * x[i]|rows[i, picks[i]] *= x[0]|y[i] = rows[i, -1] ** 2.0",
     "stored_integer_steers": "picks[i] = i / 2|y[i] = x[picks[i]] * x[i]",
     "product_in_memory": "for j in range(n):|  y[i] = y[i] * x[j]",

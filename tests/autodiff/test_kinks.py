@@ -25,6 +25,8 @@ CASES = {
     "unselected_arm": ("y[0] = wp.where(a > 0.0, wp.sqrt(a) * b, b)", (-1, 3), (0, 1)),
     "unused_variable": ("r = wp.sqrt(a)|s = r * b|y[0] = s if a > 0.0 else b", (-1, 3), (0, 1)),
     "unused_component": ("v = wp.vec2(1.0 / a, b) * b|y[0] = v[1]", (0, 3), (0, 6)),
+    "unused_length": ("s = wp.length_sq(wp.vec2(a, b))|y[0] = s if a < 9.0 else b", (np.inf, 3), (0, 1)),
+    "unused_factor": ("s = x[0] * x[1]|y[0] = b if wp.isnan(a) else s", (np.nan, 3), (0, 1)),
     "unused_output": ("y[0] = b|y[1] = wp.sqrt(a) * b", (-1, 3), (0, 1)),
     "overwritten_output": ("y[0] = b / a|y[0] = b", (0, 3), (0, 1)),
     "masked_input": ("error = (a - b) * (a - b)|y[0] = b if wp.isnan(a) else error", (np.nan, 3), (0, 1)),

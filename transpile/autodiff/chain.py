@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from transpile import check
 from transpile.autodiff.collectives import collective_adjoint, is_collective
 from transpile.autodiff.jumps import when
+from transpile.autodiff.operators import arithmetic, is_zero, operator_of
 from transpile.autodiff.scope import Gradient, Scope
 from transpile.autodiff.types import adjoint_scalar, adjoint_type, converted, float_fields, is_differentiable, rebased
 from transpile.autodiff.usage import LocalRewriter, is_array, is_global, is_shared
@@ -45,25 +45,6 @@ def propagate_call(scope: Scope, call: n.Invoke, seed: n.Expr | None) -> n.Block
     return chain.condensed(chain.region(lambda: chain.call(call, seed)))
 
 
-def arithmetic(name: str, *args: n.Expr) -> n.Expr:
-    if isinstance(args[0].type, Scalar):
-        return build.op(name, *args)
-    return build.call(check.library(name, *(arg.type for arg in args)), *args)
-
-
-def operator_of(expr: n.Expr) -> tuple[str, tuple[n.Expr, ...]]:
-    """The name and operands of a primitive, or of an elementwise operator on vectors or matrices."""
-    if isinstance(expr, n.Op):
-        return expr.name, expr.args
-    if isinstance(expr, n.Call) and all(arg.type == expr.type for arg in expr.args):
-        return expr.function.builtin, expr.args
-    return "", ()
-
-
-def is_zero(expr: n.Expr) -> bool:
-    return isinstance(expr, n.Zero | n.Const) and expr == build.zero(expr.type)
-
-
 def _unsigned(seed: n.Expr) -> tuple[n.Expr, bool]:
     """A seed without its minus signs, and whether it is negated."""
     negated = False
@@ -94,8 +75,8 @@ def _simplified(term: n.Expr) -> n.Expr:
     match term:
         case n.Op("select", (n.Const(holds), then, otherwise)):
             return then if holds else otherwise
-        case n.Op("pow", (base, n.Const(1))):
-            return base
+        case n.Op("pow" | "mul", (operand, n.Const(1))) | n.Op("mul", (n.Const(1), operand)):
+            return operand
     return term
 
 
@@ -141,6 +122,7 @@ class _Chain:
 
     def _name(self, var: n.Var, value: n.Expr, out: list[n.Stmt]) -> n.Var:
         self._temporaries.add(var)
+        self._scope.temporaries.add(var)
         out.append(n.Assign(var, value, self._span))
         return var
 
@@ -194,7 +176,7 @@ class _Chain:
                 otherwise = self.region(lambda: self.flow(expr.otherwise, seed, tested))
                 out.append(when(expr.condition, then, self._span, otherwise))
             case n.Call():
-                out += self._helper(expr, seed)
+                out += self._helper(expr, seed, tested)
             case n.Op("convert"):
                 out += self._conversion(expr, seed, tested)
             case n.Op():
@@ -243,8 +225,7 @@ class _Chain:
         is_transparent = expr.name in _TRANSPARENT or (expr.name == "div" and expr.args[1] not in terms)
         if tested == seed or (tested is not None and expr.name in _TAME):
             return self._routed(terms.items(), negated, tested if is_transparent else None)
-        body = self._routed(terms.items(), negated, seed if is_transparent else None)
-        return [when(build.op("ne", seed, build.zero(wide)), body, self._span)]
+        return self._unless_zero(seed, self._routed(terms.items(), negated, seed if is_transparent else None))
 
     def _factored(self, term: n.Expr, seed: n.Expr) -> n.Expr:
         """Names the parts of a term that are forward values, since other terms may share them."""
@@ -270,7 +251,7 @@ class _Chain:
             out.append(when(condition, then, self._span, otherwise))
         return out
 
-    def _helper(self, call: n.Call, seed: n.Expr) -> list[n.Stmt]:
+    def _helper(self, call: n.Call, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
         match operator_of(call):
             case "add", (a, b):
                 return self.flow(a, seed, None) + self.flow(b, seed, None)
@@ -278,7 +259,17 @@ class _Chain:
                 return self.flow(a, seed, None) + self.flow(b, arithmetic("neg", seed), None)
             case "neg", (a,):
                 return self.flow(a, arithmetic("neg", seed), None)
+        if call.function.builtin == "dot" and call.args[0] == call.args[1] and call.type == seed.type:
+            return self._squared_length(call.args[0], seed, tested)
         return self.call(call, seed)
+
+    def _squared_length(self, vector: n.Expr, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
+        """One product, where the adjoint of `dot` would make two and add them."""
+        body = self.flow(vector, arithmetic("mul", self._value(vector), _sum(seed, seed)), None)
+        return body if tested is not None else self._unless_zero(seed, body)
+
+    def _unless_zero(self, seed: n.Expr, body: list[n.Stmt]) -> list[n.Stmt]:
+        return [when(build.op("ne", seed, build.zero(seed.type)), body, self._span)]
 
     def call(self, call: n.Call | n.Invoke, seed: n.Expr | None) -> list[n.Stmt]:
         scope, span, out = self._scope, self._span, list[n.Stmt]()

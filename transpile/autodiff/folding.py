@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from transpile.autodiff.chain import is_zero, operator_of
+from transpile.autodiff.dependence import may_overlap
 from transpile.autodiff.jumps import Loop, with_blocks
+from transpile.autodiff.operators import is_zero, operator_of
 from transpile.autodiff.usage import LocalRewriter, changed, is_array, written_by
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import origin, root
 from transpile.ir.types import Scalar
 from transpile.ir.walk import blocks
+
+# The variables and arrays that are zero, each with the fields and components that may no longer be.
+_Zeros = dict[n.Var, frozenset[n.Expr]]
 
 
 class ZeroFolder(LocalRewriter):
@@ -25,14 +30,23 @@ class ZeroFolder(LocalRewriter):
 
     def __init__(self, variables: set[n.Var], arrays: set[n.Var], restates: bool) -> None:
         super().__init__()
-        self._followed, self._zero, self._restates = variables | arrays, set(arrays), restates
+        self._followed, self._restates = variables | arrays, restates
+        self._zeros: _Zeros = dict.fromkeys(arrays, frozenset())
+
+    def _holds_zero(self, place: n.Expr) -> bool:
+        spoiled = self._zeros.get(root(place))
+        return spoiled is not None and not any(may_overlap(place, part) for part in spoiled)
+
+    def _forget(self, variables: Iterable[n.Var]) -> None:
+        for var in variables:
+            self._zeros.pop(var, None)
 
     def place(self, place: n.Expr) -> n.Expr:
         return place
 
     def expr(self, expr: n.Expr) -> n.Expr:
-        if isinstance(start := origin(expr), n.Var):
-            return build.zero(expr.type) if start in self._zero and not is_array(start) else expr
+        if isinstance(origin(expr), n.Var):
+            return build.zero(expr.type) if not is_array(expr) and self._holds_zero(expr) else expr
         new = super().expr(expr)
         (name, args), before = operator_of(new), operator_of(expr)[1]
         # A zero that the user wrote stays: adding it changes the sign of -0.0.
@@ -53,37 +67,48 @@ class ZeroFolder(LocalRewriter):
         if isinstance(stmt, n.If):
             return self._branch(stmt)
         if isinstance(stmt, Loop):
-            self._zero -= _soiled(stmt.body, set())
-            on_entry = set(self._zero)
+            self._forget(_soiled(stmt.body, set()))
+            on_entry = dict(self._zeros)
             loop = self.copy(stmt)
-            self._zero = on_entry
+            self._zeros = on_entry
             return (loop,)
         new = self.copy(stmt)
+        if isinstance(new, n.Assign):
+            return self._assignment(new)
         if isinstance(new, n.Atomic) and new.op == "add" and root(new.target) in self._followed and is_zero(*new.args):
             return ()
-        if isinstance(new, n.Assign):
-            var = root(new.target)
-            if new.value == new.target or (var in self._zero and is_zero(new.value)):
-                return ()
-            if new.target is var and var in self._followed and is_zero(new.value):
-                self._zero.add(var)
-                return (new,)
-        self._zero.difference_update(written_by(new))
+        self._forget(written_by(new))
         return (new,)
+
+    def _assignment(self, stmt: n.Assign) -> Iterable[n.Stmt]:
+        target, var = stmt.target, root(stmt.target)
+        if stmt.value == target or (is_zero(stmt.value) and self._holds_zero(target)):
+            return ()
+        if target is var and var in self._followed and is_zero(stmt.value):
+            self._zeros[var] = frozenset()
+        elif target is not var and origin(target) is var and var in self._zeros:
+            self._zeros[var] |= {target}
+        else:
+            self._forget([var])
+        return (stmt,)
 
     def _branch(self, stmt: n.If) -> Iterable[n.Stmt]:
         arms = [replace(arm, condition=self.expr(arm.condition)) for arm in stmt.arms]
         stmt = replace(stmt, arms=tuple(arm for arm in arms if arm.condition != build.FALSE))
         if not stmt.arms:
             return self.block(stmt.otherwise)
-        cleared = [var for var in changed([stmt]) if self._restates and var in self._zero and not is_array(var)]
-        on_entry, bodies, exits = self._zero, [], []
+        cleared = [var for var in changed([stmt]) if self._restates and not is_array(var) and self._holds_zero(var)]
+        on_entry, bodies, exits = self._zeros, [], []
         for inner in blocks(stmt):
-            self._zero = set(on_entry)
+            self._zeros = dict(on_entry)
             bodies.append(self.block(inner))
-            exits.append(self._zero)
-        self._zero = set.intersection(*exits)
+            exits.append(self._zeros)
+        self._zeros = functools.reduce(_common, exits)
         return [*(n.Assign(var, build.zero(var.type), stmt.span) for var in cleared), with_blocks(stmt, bodies)]
+
+
+def _common(a: _Zeros, b: _Zeros) -> _Zeros:
+    return {var: spoiled | b[var] for var, spoiled in a.items() if var in b}
 
 
 def _soiled(block: Sequence[n.Stmt], soiled: set[n.Var]) -> set[n.Var]:

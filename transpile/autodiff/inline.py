@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.jumps import join_exit, split_exit, when, without_jumps
+from transpile.autodiff.operators import increment
 from transpile.autodiff.usage import LocalRewriter, is_array, is_contest, is_global, is_shared, usage
 from transpile.errors import Span, refuse
 from transpile.ir import build
@@ -87,6 +88,9 @@ class Inliner(LocalRewriter):
                     self._out.append(n.Assign(array, n.Zero(array.type), stmt.span))
             case n.Assign(n.Var() as var, value) if self._is_load(value) and var not in subexpressions(value):
                 self._out.append(n.Assign(var, self.place(value), stmt.span))
+            case n.Assign(target) if is_global(root(target)) and (update := increment(stmt)):
+                # With no race the two are the same, and an atomic sum leaves the element's adjoint where it is.
+                self._atomic(n.Atomic(update[0], target, (update[1],), None, stmt.span))
             case n.Atomic():
                 self._atomic(stmt)
             case n.Invoke() if is_collective(stmt.function):

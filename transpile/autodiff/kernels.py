@@ -65,7 +65,7 @@ def adjoint(
 
     def derive(body: n.Block) -> n.Kernel:
         arrays = {param: adjoint for param, adjoint in adjoints.items() if is_array(param)}
-        scope = Scope(active, arrays, list(inliner.arrays), find_gradient, kernel.block_dim or (), results)
+        scope = Scope(active, arrays, list(inliner.arrays), find_gradient, kernel.block_dim or (), results, owned)
         first = build.const(0)
         totals = [
             n.Atomic("add", total, (share,), None, kernel.span)

@@ -109,9 +109,10 @@ class LoopReversal:
             return self._trips
         if (trips := static_trips(loop)) is not None:
             return build.const(len(trips))
-        if loop.step == _ONE:
-            return _compute("sub", self._pin(loop.stop, "stop"), self._counters[loop.var][0])
-        return self._trips
+        (start, _, step), stop = self._counters[loop.var], self._pin(loop.stop, "stop")
+        if step == _ONE:
+            return _compute("sub", stop, start)
+        return build.call(check.library("_range_length", INT32, INT32, INT32), start, stop, step)
 
     def _backwards(self, trip: n.Var, body: Sequence[n.Stmt]) -> n.Stmt:
         last, minus_one = _compute("sub", self._count(), _ONE), build.const(-1)

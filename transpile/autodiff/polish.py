@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from transpile.autodiff.chain import is_zero
 from transpile.autodiff.jumps import Loop, when
 from transpile.autodiff.liveness import private_variables
+from transpile.autodiff.operators import is_zero
 from transpile.autodiff.usage import LocalRewriter, changed, variables
 from transpile.ir import build
 from transpile.ir import nodes as n

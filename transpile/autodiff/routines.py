@@ -10,6 +10,7 @@ from transpile.autodiff.activity import active_variables
 from transpile.autodiff.copies import CopyExpander
 from transpile.autodiff.custom import custom_gradient
 from transpile.autodiff.folding import CopyFolder, ZeroFolder
+from transpile.autodiff.guards import GuardFlattener
 from transpile.autodiff.inline import Inliner
 from transpile.autodiff.jumps import without_jumps
 from transpile.autodiff.liveness import needed
@@ -34,7 +35,7 @@ _GRADIENTS: WeakKeyDictionary[n.Function, dict[tuple[frozenset[int], bool], Grad
 def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Iterable[n.Var], span: Span) -> n.Block:
     """Both sweeps of a body that has been through `without_jumps` and the `Inliner`, and then `end`."""
     sweeps = (*Sweeper(scope).both(body), *end)
-    adjoints = {*scope.adjoints.values(), *scope.seeds}
+    adjoints = scope.adjoint_variables
     given = set(params)
     unset = dict.fromkeys(var for var in (*changed(sweeps), *scope.adjoints.values()) if not is_array(var))
     cleared = [*(var for var in unset if var not in given), *filter(is_shared, scope.arrays)]
@@ -46,6 +47,7 @@ def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Ite
 
     local = {array for array in scope.arrays if not is_shared(array)} - scope.stores
     lean, _ = needed(ZeroFolder(adjoints, local, restates=True).block(sweeps))
+    lean = GuardFlattener(scope).block(lean)
     lean, _ = needed(CopyFolder(_mentioned(body)).block(ZeroFolder(adjoints, local, restates=False).block(lean)))
     used = _mentioned(lean)
     allocations = [n.Allocate(array, span, zeroed=array not in scope.stores) for array in scope.arrays if array in used]
@@ -53,7 +55,7 @@ def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Ite
 
 
 def polished(scope: Scope, routine: R) -> R:
-    return Polisher({*scope.adjoints.values(), *scope.seeds}).routine(routine)
+    return Polisher(scope.adjoint_variables).routine(routine)
 
 
 def _mentioned(body: n.Block) -> set[n.Var]:

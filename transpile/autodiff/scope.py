@@ -46,6 +46,10 @@ class Scope:
     find_gradient: GradientFinder
     block_dim: tuple[int, ...] = ()
     results: dict[n.Var, n.Var] = field(default_factory=dict)
+    # The array parameters in which no two threads touch one element.
+    owned: set[n.Var] = field(default_factory=set)
+    # The variables that are assigned once, and read only within the adjoint of one expression.
+    temporaries: set[n.Var] = field(default_factory=set)
     # The variables that hold an adjoint on its way from one place to another.
     seeds: set[n.Var] = field(default_factory=set)
     # The arrays that keep copies. No row of one is read before it is stored.
@@ -53,6 +57,11 @@ class Scope:
 
     def __post_init__(self) -> None:
         self.shared = tuple(filter(is_shared, self.arrays))
+
+    @property
+    def adjoint_variables(self) -> set[n.Var]:
+        """Every variable and array so far that holds an adjoint."""
+        return {*self.adjoints.values(), *self.seeds}
 
     def is_active(self, expr: n.Expr) -> bool:
         return not self.active.isdisjoint(sources(root(expr) if is_array(expr) else expr))

@@ -11,12 +11,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from transpile.autodiff.chain import arithmetic, operator_of, propagate, propagate_call
+from transpile.autodiff.chain import propagate, propagate_call
 from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.contests import claim
 from transpile.autodiff.jumps import Loop, split_exit, when, with_blocks
 from transpile.autodiff.loops import LoopReversal
 from transpile.autodiff.marks import Assumption, Fence, Passive, unordered_result
+from transpile.autodiff.operators import arithmetic, increment
 from transpile.autodiff.scope import Later, Scope
 from transpile.autodiff.types import adjoint_type, float_fields, is_differentiable
 from transpile.autodiff.usage import changed, is_array, is_contest, is_global, is_shared, variables
@@ -126,12 +127,11 @@ class Sweeper:
         clear = n.Assign(adjoint, build.zero(adjoint.type), span)
         if var not in variables(*inputs(stmt)):
             return [save, stmt], [*propagate(scope, stmt.value, adjoint, span, target), clear, restore]
-        match operator_of(stmt.value):
-            case "add" | "sub" as name, (first, rest) if first == target and var not in variables(rest):
+        match increment(stmt):
+            case name, amount if var not in variables(amount):
                 # A running sum keeps its adjoint.
-                assert isinstance(stmt.value, n.Op | n.Call)
-                increment = rest if name == "add" else replace(stmt.value, args=(build.zero(target.type), rest))
-                return [save, stmt], [restore, *propagate(scope, increment, adjoint, span)]
+                signed = arithmetic("neg", adjoint) if name == "sub" else adjoint
+                return [save, stmt], [restore, *propagate(scope, amount, signed, span)]
         seed = scope.seed(adjoint.type)
         return [save, stmt], [restore, n.Assign(seed, adjoint, span), clear, *propagate(scope, stmt.value, seed, span)]
 

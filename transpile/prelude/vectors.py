@@ -25,6 +25,8 @@ def length_sq(a: tp.Vector):
     return tp.dot(a, a)
 
 
+# The `where` stops the root's infinite slope at zero. With the root inside a branch, a compiler would take it a second
+# time for the gradient.
 @tp.func
 def length(a: tp.Vector):
     """The Euclidean length. Its gradient at zero is zero."""
@@ -32,8 +34,8 @@ def length(a: tp.Vector):
         # A half's square overflows from 256 up.
         return a.dtype(tp.length(tp.types.vector(len(a), float)(a)))
     else:
-        squares = tp.dot(a, a)
-        return 0.0 if squares == 0.0 else tp.sqrt(squares)
+        root = tp.sqrt(tp.dot(a, a))
+        return tp.where(root == 0.0, 0.0, root)
 
 
 @tp.func

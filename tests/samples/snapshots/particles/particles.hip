@@ -30,8 +30,8 @@ static __device__ float dot(vec3f a, vec3f b) {
 }
 
 static __device__ float length(vec3f a) {
-    const float squares = dot(a, a);
-    return squares == 0.0f ? 0.0f : sqrtf(squares);
+    const float root = sqrtf(dot(a, a));
+    return root == 0.0f ? 0.0f : root;
 }
 
 static __device__ vec3f operator+(vec3f a, vec3f b) {

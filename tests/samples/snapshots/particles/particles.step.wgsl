@@ -46,8 +46,8 @@ fn unpack_Particle(stored: PackedParticle) -> Particle {
 
 // The Euclidean length. Its gradient at zero is zero.
 fn length_vec3f(a: vec3f) -> f32 {
-    let squares = dot(a, a);
-    return select(sqrt(squares), 0.0, squares == 0.0);
+    let root = sqrt(dot(a, a));
+    return select(root, 0.0, root == 0.0);
 }
 
 // The same value. Some drivers drop a division if they can tell that it is by zero.
