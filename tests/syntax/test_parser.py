@@ -156,7 +156,11 @@ def test_the_parser_tables_are_cached_for_the_user_alone_and_may_be_damaged(tmp_
 
     parse(cache)
     (tables,) = cache.iterdir()
-    tables.write_bytes(tables.read_bytes()[:1000])
-    parse(cache)
+    sound = tables.read_bytes()
+    # The second still unpickles, but takes a number for a string.
+    for damaged in (sound[:1000], sound.replace(b"\x06number", b"\x06string")):
+        assert damaged != sound
+        tables.write_bytes(damaged)
+        parse(cache)
     parse(tables / "not a folder")
     assert not list(shared.iterdir())

@@ -8,14 +8,10 @@ from __future__ import annotations
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
 
 from transpile.errors import CompileError, SourceFile, Span, refuse
 from transpile.syntax.limits import MAX_NESTING
-
-if TYPE_CHECKING:
-    from lark.lexer import TerminalDef
 
 # A line and a column.
 Position = tuple[int, int]
@@ -59,15 +55,15 @@ def identifier(name: str) -> str:
 
 
 class Lexer:
-    def __init__(self, terminals: Iterable[TerminalDef]) -> None:
-        patterns = {terminal.name: terminal.pattern for terminal in terminals}
+    def __init__(self, words: Mapping[str, str], patterns: Mapping[str, str]) -> None:
+        """The grammar's tokens, by name: those that are fixed text, and those that are regular expressions."""
         # Python's other keywords and `:=` get a type that no rule takes, so that the parser stops at them.
         self._fixed = dict.fromkeys([*keyword.kwlist, ":="], "RESERVED")
-        self._fixed |= {pattern.value: name for name, pattern in patterns.items() if pattern.type == "str"}
+        self._fixed |= {text: name for name, text in words.items()}
         symbols = sorted((text for text in self._fixed if not text.isalpha()), key=len, reverse=True)
         groups = {
             "foreign": r"(?i:[bft]r?|r[bft])['\"]",
-            **{name: patterns[name].value for name in ("STRING", "NAME", "NUMBER", "AUGMENTED")},
+            **{name: patterns[name] for name in ("STRING", "NAME", "NUMBER", "AUGMENTED", "OPERATOR", "COMPARATOR")},
             "symbol": "|".join(map(re.escape, symbols)),
             "newline": r"(?:#[^\n]*)?\n",
             "joined": r"\\\n",

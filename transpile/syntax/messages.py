@@ -34,7 +34,7 @@ _FROM_C = {"&": "for a logical and, write `and`", "|": "for a logical or, write 
 
 
 def explain(tokens: Sequence[Token], index: int, expected: set[str]) -> Mistake:
-    """`tokens[index]` is where the parser stopped, and `expected` the text or name of each token that it could take."""
+    """`tokens[index]` is where the parser stopped, and `expected` the name of each token that it could take."""
     token = tokens[index]
     first = next((i for i in range(index, 0, -1) if tokens[i - 1].type in _BY_TYPE), 0)
     line = tokens[first : index + 1]
