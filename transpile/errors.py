@@ -11,19 +11,18 @@ _EXCERPT_WIDTH = 120
 
 
 class SourceFile:
-    """The text of one file. `path` is as the user gave it; `builtin` marks the prelude."""
+    """The text of one file. `path` is as the user gave it; `builtin` marks the prelude.
 
-    __slots__ = ("builtin", "lines", "path")
+    `name` is the file's name alone, which is all that emitted code may mention.
+    """
+
+    __slots__ = ("builtin", "lines", "name", "path")
 
     def __init__(self, path: str, lines: Sequence[str], builtin: bool = False) -> None:
         self.path = path
+        self.name = Path(path).name
         self.lines = lines
         self.builtin = builtin
-
-    @property
-    def name(self) -> str:
-        """The file's name alone, which is all that emitted code may mention."""
-        return Path(self.path).name
 
     @property
     def stem(self) -> str:

@@ -1,4 +1,4 @@
-"""Constructors that work out an expression's type."""
+"""Constructors that work out an expression's type, and fill in what is usual."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from transpile.errors import Span
 from transpile.ir import nodes as n
 from transpile.ir.types import BOOL, FLOAT8_E8M0, INT32, Array, Matrix, Scalar, Struct, Type, Vector
 
@@ -114,6 +115,11 @@ def scalars(value: n.Expr) -> Iterator[n.Expr]:
     else:
         for part in parts(value):
             yield from scalars(part)
+
+
+def when(condition: n.Expr, body: n.Block, span: Span) -> n.If:
+    """An `if` with no `else`."""
+    return n.If((n.Arm(condition, body, span),), (), span)
 
 
 def coordinate(kind: n.CoordinateKind, axis: int = 0) -> n.Coordinate:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from transpile.ir import nodes as n
 from transpile.ir.types import Array
-from transpile.ir.walk import operands, routines, statements, subexpressions
+from transpile.ir.walk import Contents, contents, operands, remembered, routines, statements
 
 
 def origin(place: n.Expr) -> n.Expr:
@@ -41,38 +40,47 @@ def place_indices(place: n.Expr) -> tuple[n.Expr, ...]:
 
 def inputs(stmt: n.Stmt) -> tuple[n.Expr, ...]:
     """The expressions that a statement evaluates: its `operands` without the places that it writes."""
-    match stmt:
-        case n.Assign():
-            return (stmt.value, *place_indices(stmt.target))
-        case n.Atomic():
-            return (*place_indices(stmt.target), *stmt.args)
-        case n.Invoke():
-            return stmt.args
-        case n.For():
-            return (stmt.start, stmt.stop, stmt.step)
-        case n.Declare():
-            return (stmt.value,)
-        case n.Allocate():
-            return ()
-    return operands(stmt)
+    if type(stmt) is n.Assign:
+        return (stmt.value,) if type(stmt.target) is n.Var else (stmt.value, *place_indices(stmt.target))
+    if type(stmt) is n.Declare:
+        return (stmt.value,)
+    if type(stmt) is n.For:
+        return (stmt.start, stmt.stop, stmt.step)
+    if type(stmt) is n.Atomic:
+        return (*place_indices(stmt.target), *stmt.args)
+    if type(stmt) is n.Invoke:
+        return stmt.args
+    return () if type(stmt) is n.Allocate else operands(stmt)
 
 
 def assigned_by(stmt: n.Stmt) -> n.Var | None:
     """The variable, other than an array, that a statement itself assigns in whole or in part."""
-    match stmt:
-        case n.Assign():
-            start = origin(stmt.target)
-            return start if isinstance(start, n.Var) else None
-        case n.Atomic() | n.Invoke():
-            return stmt.result
-        case n.For() | n.Declare():
-            return stmt.var
-    return None
+    if type(stmt) is n.Assign:
+        start = stmt.target if type(stmt.target) is n.Var else origin(stmt.target)
+        return start if type(start) is n.Var else None
+    if isinstance(stmt, (n.Declare, n.For)):
+        return stmt.var
+    return stmt.result if isinstance(stmt, (n.Atomic, n.Invoke)) else None
 
 
 def assigned(block: Iterable[n.Stmt]) -> set[n.Var]:
     """The variables, other than arrays, that a block assigns at any depth."""
     return {var for stmt in statements(block) if (var := assigned_by(stmt))}
+
+
+@remembered
+def assignment_counts(routine: n.Routine) -> dict[n.Var, int]:
+    """For each variable that a routine assigns, the number of statements that do."""
+    counts: dict[n.Var, int] = {}
+    for stmt in statements(routine.body):
+        if var := assigned_by(stmt):
+            counts[var] = counts.get(var, 0) + 1
+    return counts
+
+
+def single_assignments(routine: n.Routine) -> set[n.Var]:
+    """The local variables that just one statement assigns."""
+    return {var for var, count in assignment_counts(routine).items() if count == 1}.difference(routine.params)
 
 
 class Accesses(NamedTuple):
@@ -91,33 +99,30 @@ class Accesses(NamedTuple):
         return self.loaded | self.stored | self.atomic
 
 
-_ACCESSES: WeakKeyDictionary[n.Routine, Accesses] = WeakKeyDictionary()
-
-
+@remembered
 def accesses(routine: n.Routine) -> Accesses:
-    """How a routine uses arrays, through helpers too (whose own arrays are included).
-
-    Do not change the result: it is shared.
-    """
-    if routine not in _ACCESSES:
-        _ACCESSES[routine] = block_accesses(routine.body)
-    return _ACCESSES[routine]
+    """How a routine uses arrays, through helpers too (whose own arrays are included)."""
+    return _accesses(contents(routine))
 
 
 def block_accesses(block: Iterable[n.Stmt]) -> Accesses:
+    return _accesses(Contents.of(block))
+
+
+def _accesses(inside: Contents) -> Accesses:
     found = Accesses(set(), set(), set())
-    for stmt in statements(block):
-        if isinstance(stmt, n.Assign) and isinstance(origin(stmt.target), n.Element):
-            found.stored.add(root(stmt.target))
-        elif isinstance(stmt, n.Atomic):
-            found.atomic.add(root(stmt.target))
-        elif isinstance(stmt, n.Invoke):
-            _add_call(found, stmt)
-        for expr in subexpressions(*inputs(stmt)):
-            if type(expr) is n.Element:
-                found.loaded.add(expr.array)
-            elif type(expr) is n.Call:
-                _add_call(found, expr)
+    # Every mention of an element is a load, but for those that are written.
+    loads: dict[n.Var, int] = {}
+    for expr in inside.expressions:
+        if type(expr) is n.Element:
+            loads[expr.array] = loads.get(expr.array, 0) + 1
+    for stmt in inside.statements:
+        if isinstance(stmt, (n.Assign, n.Atomic)) and isinstance(place := origin(stmt.target), n.Element):
+            (found.atomic if isinstance(stmt, n.Atomic) else found.stored).add(place.array)
+            loads[place.array] -= 1
+    found.loaded.update([array for array, count in loads.items() if count])
+    for call in inside.calls:
+        _add_call(found, call)
     return found
 
 
@@ -131,7 +136,7 @@ def _add_call(found: Accesses, call: n.Call | n.Invoke) -> None:
 
 def has_effects(function: n.Function) -> bool:
     """Use `Function.has_effects`, which remembers the answer."""
-    if any(map(_is_observable, statements(function.body))):
+    if any(map(_is_observable, contents(function).statements)):
         return True
     written = accesses(function).written
     if not written or not written.isdisjoint(function.params):

@@ -9,30 +9,51 @@ Nodes are never changed once made. They are not declared frozen, as that triples
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple, cast
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, dataclass_transform
 
 from transpile.errors import Span
 from transpile.ir.types import Scalar, Type
 
 AtomicOp = Literal["add", "sub", "min", "max", "and", "or", "xor", "exch", "cas"]
 CoordinateKind = Literal["tid", "dim", "thread", "block"]
+T = TypeVar("T")
+
+
+@dataclass_transform(eq_default=False)
+def _node(cls: type[T]) -> type[T]:
+    """Nodes inherit all but `__init__`, since making more methods for each class would slow the start."""
+    return dataclass(eq=False, slots=True, repr=False)(cls)
 
 
 class _Node:
     __slots__ = ()
 
     def __repr__(self) -> str:
-        # One for all, since making one for each class is a measurable part of starting up.
-        values = (repr(getattr(self, each.name)) for each in fields(cast(Any, self)))
-        return f"{type(self).__name__}({', '.join(values)})"
+        return f"{type(self).__name__}({', '.join(repr(getattr(self, name)) for name in type(self).__annotations__)})"
 
 
 class Expr(_Node):
     __slots__ = ()
     type: Type
+
+
+class _Structural(Expr):
+    """An expression that equals another of its class with equal fields."""
+
+    __slots__ = ()
+    _fields: ClassVar[attrgetter[Any]]
+
+    def __init_subclass__(cls) -> None:
+        cls._fields = attrgetter(*cls.__annotations__)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._fields(self) == self._fields(other)
+
+    def __hash__(self) -> int:
+        return hash(self._fields(self))
 
 
 class Stmt(_Node):
@@ -43,7 +64,7 @@ class Stmt(_Node):
 Block = tuple[Stmt, ...]
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Var(Expr):
     """A parameter or local variable. It compares by identity: `name` is only a wish, and need not be unique.
 
@@ -55,7 +76,7 @@ class Var(Expr):
     type: Type
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Const(Expr):
     """A scalar that its type holds exactly. A small float has its decoded value."""
 
@@ -70,14 +91,14 @@ class Const(Expr):
         return hash((repr(self.value), self.type))
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Zero(Expr):
+@_node
+class Zero(_Structural):
     """The vector, matrix or struct whose bytes are all zero."""
 
     type: Type
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Construct(Expr):
     """A struct from its fields, or a vector or matrix from all of its scalars, row by row."""
 
@@ -85,8 +106,8 @@ class Construct(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Element(Expr):
+@_node
+class Element(_Structural):
     """An array's element. There is an int32 index for each axis; a negative one counts from the end."""
 
     array: Var
@@ -94,8 +115,8 @@ class Element(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class View(Expr):
+@_node
+class View(_Structural):
     """An array with its leading axes fixed. It appears only as the argument of a call."""
 
     array: Var
@@ -103,8 +124,8 @@ class View(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Extent(Expr):
+@_node
+class Extent(_Structural):
     """The int32 length of one of an array's axes."""
 
     array: Var
@@ -112,15 +133,17 @@ class Extent(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Field(Expr):
+@_node
+class Field(_Structural):
+    """One field of a struct."""
+
     base: Expr
     name: str
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Component(Expr):
+@_node
+class Component(_Structural):
     """A vector's scalar (one int32 index) or a matrix's (two). Only a run-time index can be negative.
 
     A matrix's row is not a node: it is read as a `Construct` and written scalar by scalar.
@@ -131,8 +154,8 @@ class Component(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Op(Expr):
+@_node
+class Op(_Structural):
     """A primitive of `transpile.ops`, on scalars only. All of its operands are evaluated."""
 
     name: str
@@ -140,8 +163,8 @@ class Op(Expr):
     type: Scalar
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Logical(Expr):
+@_node
+class Logical(_Structural):
     """`and` or `or` of two or more bools, left to right, stopping as soon as the result is known."""
 
     name: Literal["and", "or"]
@@ -149,8 +172,8 @@ class Logical(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Conditional(Expr):
+@_node
+class Conditional(_Structural):
     """Evaluates only the chosen arm, which can be of any type but an array."""
 
     condition: Expr
@@ -159,8 +182,8 @@ class Conditional(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Call(Expr):
+@_node
+class Call(_Structural):
     """A call of a function that has no effects. Values are passed by copy, and arrays by reference."""
 
     function: Function
@@ -168,8 +191,8 @@ class Call(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Coordinate(Expr):
+@_node
+class Coordinate(_Structural):
     """An int32 that says where the thread is. Axes are as in `dim`: the last one varies fastest.
 
     "tid" is its place in the launch and "dim" the launch's extent; only a kernel's own body has those.
@@ -181,8 +204,8 @@ class Coordinate(Expr):
     type: Type
 
 
-@dataclass(unsafe_hash=True, slots=True, repr=False)
-class Native(Expr):
+@_node
+class Native(_Structural):
     """Lowered IR only: an operator, function or name as the target spells it.
 
     A "cast" is C's `(text)x`, and a "name" has no arguments. `needs` names the templates that define what
@@ -196,7 +219,7 @@ class Native(Expr):
     needs: tuple[str, ...] = ()
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Assign(Stmt):
     """`target` is a place: a `Var` or an `Element`, under any number of `Field`s and at most one `Component`."""
 
@@ -205,7 +228,7 @@ class Assign(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Atomic(Stmt):
     """Updates a place in an array, and gives `result` its old value. Relaxed order.
 
@@ -219,7 +242,7 @@ class Atomic(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Invoke(Stmt):
     """A call of a function that may have effects."""
 
@@ -229,14 +252,16 @@ class Invoke(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Arm(_Node):
+    """One branch of an `If`."""
+
     condition: Expr
     body: Block
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class If(Stmt):
     """A flat chain of `if` and `elif`. A condition is evaluated only if all before it were false."""
 
@@ -245,7 +270,7 @@ class If(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class For(Stmt):
     """Python's loop over a `range` of int32, whose operands are evaluated once. A zero step makes no trips.
 
@@ -260,30 +285,38 @@ class For(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class While(Stmt):
+    """Tests its condition before each trip."""
+
     condition: Expr
     body: Block
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Break(Stmt):
+    """Leaves the innermost loop."""
+
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Continue(Stmt):
+    """Goes on to the innermost loop's next trip."""
+
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Return(Stmt):
+    """Leaves the routine. A kernel returns no value."""
+
     value: Expr | None
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Allocate(Stmt):
     """Brings a fixed-size array into being, before any use of it and in a block that encloses them all.
 
@@ -296,14 +329,14 @@ class Allocate(Stmt):
     zeroed: bool = True
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Barrier(Stmt):
     """Waits for the whole block, and orders its accesses to shared and global arrays."""
 
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Check(Stmt):
     """Fails the launch unless `condition` holds. Emitted code keeps an "expect" and drops an "assert".
 
@@ -317,7 +350,7 @@ class Check(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Print(Stmt):
     """C's `printf` of scalars. `format` has no length modifiers: those follow from the arguments' types."""
 
@@ -326,7 +359,7 @@ class Print(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Comment(Stmt):
     """One line of the user's comments, without its `#`. It is arbitrary text: printers make it safe."""
 
@@ -334,7 +367,7 @@ class Comment(Stmt):
     span: Span
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@_node
 class Declare(Stmt):
     """Lowered IR only: brings a variable into scope until the end of the block. It always has a value."""
 
@@ -344,8 +377,17 @@ class Declare(Stmt):
     span: Span
 
 
-@dataclass(eq=False)
-class Function:
+class _Routine:
+    """`memo` holds what analyses and passes have worked out from the routine, each under a key of its own."""
+
+    memo: dict[object, Any]
+
+    def __post_init__(self) -> None:
+        self.memo = {}
+
+
+@dataclass(eq=False, repr=False)
+class Function(_Routine):
     """One instance of a helper, for one set of argument types. Nothing is recursive.
 
     `builtin` is the name of the builtin that it implements, such as "dot", or of the operator, such as "add" or
@@ -363,18 +405,20 @@ class Function:
     span: Span
     doc: str = ""
     builtin: str = ""
-    gradient: Callable[[], Function] | None = field(default=None, repr=False)
+    gradient: Callable[[], Function] | None = None
 
-    @functools.cached_property
+    @property
     def has_effects(self) -> bool:
         """Whether a caller could tell that it ran, other than by its result."""
-        from transpile.ir.effects import has_effects
+        if "has_effects" not in self.memo:
+            from transpile.ir.effects import has_effects
 
-        return has_effects(self)
+            self.memo["has_effects"] = has_effects(self)
+        return bool(self.memo["has_effects"])
 
     def __getstate__(self) -> dict[str, object]:
         # `gradient` holds on to the whole checker, which cannot go to another process.
-        return vars(self) | {"gradient": self.gradient and _gradient_left_behind}
+        return vars(self) | {"gradient": self.gradient and _gradient_left_behind, "memo": {}}
 
     def __repr__(self) -> str:
         return f"<function {self.name}>"
@@ -394,8 +438,8 @@ class Derivation(NamedTuple):
     results: dict[str, str]
 
 
-@dataclass(eq=False)
-class Kernel:
+@dataclass(eq=False, repr=False)
+class Kernel(_Routine):
     """An entry point. `name` is dotted for a nested kernel.
 
     `signature` is as the user declared it, and `params` has a variable for each of its `leaves`, in order.
@@ -417,7 +461,7 @@ class Kernel:
         from transpile.ir.walk import functions
 
         # With callees first, pickle recurses into one function at a time, however deep the calls go.
-        return functions(self), vars(self)
+        return functions(self), vars(self) | {"memo": {}}
 
     def __setstate__(self, state: tuple[list[Function], dict[str, object]]) -> None:
         vars(self).update(state[1])

@@ -13,25 +13,19 @@ Space = Literal["global", "shared", "local"]
 class Scalar:
     """One of the constants below. A "small" float is a storage type: it converts, compares and casts.
 
-    `bits` is the width of a code, and `size` the bytes that it takes in memory.
+    `bits` is the width of a code, and `size` the bytes that it takes in memory. `is_float` is true for the floats
+    that have arithmetic.
     """
 
-    __slots__ = ("bits", "kind", "name", "size")
+    __slots__ = ("bits", "is_float", "is_integer", "kind", "name", "size")
 
     def __init__(self, name: str, kind: Kind, bits: int) -> None:
         self.name = name
         self.kind = kind
         self.bits = bits
         self.size = max(1, bits // 8)
-
-    @property
-    def is_integer(self) -> bool:
-        return self.kind in ("signed", "unsigned")
-
-    @property
-    def is_float(self) -> bool:
-        """True for the floats that have arithmetic."""
-        return self.kind == "float"
+        self.is_integer = kind in ("signed", "unsigned")
+        self.is_float = kind == "float"
 
     @property
     def limits(self) -> tuple[int, int]:

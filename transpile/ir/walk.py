@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+import functools
+from collections.abc import Callable, Iterable
 from operator import attrgetter
-from typing import Any, ClassVar, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple, TypeVar
 
 from transpile.ir import nodes as n
 
 R = TypeVar("R", bound=n.Routine)
+T = TypeVar("T")
 
 
 # Every pass spends its time here, and a look-up by class is several times quicker than a `match`.
@@ -37,8 +37,65 @@ _REBUILD: dict[type, Callable[[Rewriter, Any], n.Expr]] = {
     n.Conditional: lambda r, e: n.Conditional(r.expr(e.condition), r.expr(e.then), r.expr(e.otherwise), e.type),
     n.Extent: lambda r, e: n.Extent(r.var(e.array), e.axis, e.type),
 }
-_COMPOUND = (n.If, n.For, n.While)
-_CALLEES: WeakKeyDictionary[n.Routine, tuple[n.Function, ...]] = WeakKeyDictionary()
+_REBUILD_STATEMENT: dict[type, Callable[[Rewriter, Any], n.Stmt]] = {
+    # The value comes first, as it does when the statement runs.
+    n.Assign: lambda r, s: n.Assign(value=r.expr(s.value), target=r.place(s.target), span=s.span),
+    n.Declare: lambda r, s: n.Declare(r.var(s.var), r.expr(s.value), s.mutable, s.span),
+    n.If: lambda r, s: n.If(
+        tuple([n.Arm(r.expr(arm.condition), r.block(arm.body), arm.span) for arm in s.arms]),
+        r.block(s.otherwise),
+        s.span,
+    ),
+    n.For: lambda r, s: n.For(
+        start=r.expr(s.start),
+        stop=r.expr(s.stop),
+        step=r.expr(s.step),
+        var=r.var(s.var),
+        body=r.block(s.body),
+        span=s.span,
+    ),
+    n.While: lambda r, s: n.While(r.expr(s.condition), r.block(s.body), s.span),
+    n.Return: lambda r, s: n.Return(r.expr(s.value), s.span) if s.value else s,
+    n.Atomic: lambda r, s: n.Atomic(s.op, r.place(s.target), r.exprs(s.args), s.result and r.var(s.result), s.span),
+    n.Invoke: lambda r, s: n.Invoke(r.function(s.function), r.exprs(s.args), s.result and r.var(s.result), s.span),
+    n.Check: lambda r, s: n.Check(s.kind, r.expr(s.condition), r.exprs(s.values), s.message, s.span),
+    n.Print: lambda r, s: n.Print(s.format, r.exprs(s.args), s.span),
+    n.Allocate: lambda r, s: n.Allocate(r.var(s.var), s.span, s.zeroed),
+}
+_OPERANDS: dict[type, Callable[[Any], tuple[n.Expr, ...]]] = {
+    n.Assign: attrgetter("value", "target"),
+    n.Declare: attrgetter("value", "var"),
+    n.If: lambda s: tuple([arm.condition for arm in s.arms]),
+    n.For: attrgetter("start", "stop", "step", "var"),
+    n.While: lambda s: (s.condition,),
+    n.Return: lambda s: (s.value,) if s.value else (),
+    n.Atomic: lambda s: (s.target, *s.args, s.result) if s.result else (s.target, *s.args),
+    n.Invoke: lambda s: (*s.args, s.result) if s.result else s.args,
+    n.Check: lambda s: (s.condition, *s.values),
+    n.Print: attrgetter("args"),
+    n.Allocate: lambda s: (s.var,),
+}
+_COMPOUND = frozenset({n.If, n.For, n.While})
+
+
+def remembered(analyse: Callable[[R], T]) -> Callable[[R], T]:
+    """Runs an analysis once for each routine. Do not change its result, which is shared."""
+
+    @functools.wraps(analyse)
+    def recall(routine: R) -> T:
+        if analyse not in routine.memo:
+            routine.memo[analyse] = analyse(routine)
+        result: T = routine.memo[analyse]
+        return result
+
+    return recall
+
+
+def with_body(routine: R, body: n.Block, params: tuple[n.Var, ...] | None = None) -> R:
+    """As `dataclasses.replace`, at a fifth of the cost."""
+    new = object.__new__(type(routine))
+    vars(new).update(vars(routine), body=body, params=routine.params if params is None else params, memo={})
+    return new
 
 
 def children(expr: n.Expr) -> tuple[n.Expr, ...]:
@@ -47,76 +104,90 @@ def children(expr: n.Expr) -> tuple[n.Expr, ...]:
     return get(expr) if get else ()
 
 
-def subexpressions(*roots: n.Expr) -> Iterator[n.Expr]:
-    """The roots and everything under them, parents first."""
-    stack = list(roots[::-1])
-    while stack:
-        expr = stack.pop()
-        yield expr
-        if get := _CHILDREN.get(type(expr)):
-            stack += get(expr)[::-1]
+def subexpressions(*roots: n.Expr) -> list[n.Expr]:
+    """The roots and everything under them, level by level."""
+    found = list(roots)
+    for expr in found:
+        if type(expr) in _CHILDREN:
+            found += _CHILDREN[type(expr)](expr)
+    return found
 
 
 def operands(stmt: n.Stmt) -> tuple[n.Expr, ...]:
     """A statement's own expressions, with the places that it writes, but not those of nested blocks."""
-    match stmt:
-        case n.Assign():
-            return (stmt.value, stmt.target)
-        case n.Declare():
-            return (stmt.value, stmt.var)
-        case n.If():
-            return tuple(arm.condition for arm in stmt.arms)
-        case n.For():
-            return (stmt.start, stmt.stop, stmt.step, stmt.var)
-        case n.While():
-            return (stmt.condition,)
-        case n.Return() if stmt.value is not None:
-            return (stmt.value,)
-        case n.Atomic():
-            return (stmt.target, *stmt.args, *([stmt.result] if stmt.result else []))
-        case n.Invoke():
-            return (*stmt.args, *([stmt.result] if stmt.result else []))
-        case n.Check():
-            return (stmt.condition, *stmt.values)
-        case n.Print():
-            return stmt.args
-        case n.Allocate():
-            return (stmt.var,)
-    return ()
+    get = _OPERANDS.get(type(stmt))
+    return get(stmt) if get else ()
 
 
 def blocks(stmt: n.Stmt) -> tuple[n.Block, ...]:
     """The blocks directly inside a statement."""
-    match stmt:
-        case n.If():
-            return (*(arm.body for arm in stmt.arms), stmt.otherwise)
-        case n.For() | n.While():
-            return (stmt.body,)
-    return ()
+    if isinstance(stmt, n.If):
+        return (*[arm.body for arm in stmt.arms], stmt.otherwise)
+    return (stmt.body,) if isinstance(stmt, (n.For, n.While)) else ()
 
 
-def statements(block: Iterable[n.Stmt]) -> Iterator[n.Stmt]:
+def statements(block: Iterable[n.Stmt]) -> list[n.Stmt]:
     """Every statement of a block, nested ones included, in source order."""
-    stack = list(block)[::-1]
-    while stack:
-        stmt = stack.pop()
-        yield stmt
-        if isinstance(stmt, _COMPOUND):
-            for inner in reversed(blocks(stmt)):
-                stack += inner[::-1]
+    found = []
+    for stmt in block:
+        found.append(stmt)
+        if type(stmt) in _COMPOUND:
+            for inner in blocks(stmt):
+                found += statements(inner)
+    return found
 
 
-def expressions(block: Iterable[n.Stmt]) -> Iterator[n.Expr]:
+def expressions(block: Iterable[n.Stmt]) -> list[n.Expr]:
     """Every expression of a block, at any depth. It does not look into called functions."""
-    for stmt in statements(block):
-        yield from subexpressions(*operands(stmt))
+    return _expressions_of(statements(block))
 
 
-def calls(block: Iterable[n.Stmt]) -> Iterator[n.Call | n.Invoke]:
-    for stmt in statements(block):
-        yield from [expr for expr in subexpressions(*operands(stmt)) if type(expr) is n.Call]
-        if isinstance(stmt, n.Invoke):
-            yield stmt
+def _expressions_of(flat: Iterable[n.Stmt]) -> list[n.Expr]:
+    found = []
+    for stmt in flat:
+        found += subexpressions(*operands(stmt))
+    return found
+
+
+def calls(block: Iterable[n.Stmt]) -> list[n.Call | n.Invoke]:
+    return Contents.of(block).calls
+
+
+class Contents(NamedTuple):
+    """All that a block holds, at any depth, and the classes of those nodes. Searching these lists saves a walk."""
+
+    statements: list[n.Stmt]
+    expressions: list[n.Expr]
+    calls: list[n.Call | n.Invoke]
+    kinds: set[type]
+
+    @classmethod
+    def of(cls, block: Iterable[n.Stmt]) -> Contents:
+        flat = statements(block)
+        found = _expressions_of(flat)
+        kinds: set[type] = {*map(type, flat), *map(type, found)}
+        calls: list[n.Call | n.Invoke] = [expr for expr in found if type(expr) is n.Call] if n.Call in kinds else []
+        if n.Invoke in kinds:
+            calls += [stmt for stmt in flat if type(stmt) is n.Invoke]
+        return cls(flat, found, calls, kinds)
+
+
+@remembered
+def contents(routine: n.Routine) -> Contents:
+    """What a routine's own body holds."""
+    return Contents.of(routine.body)
+
+
+@remembered
+def callees(routine: n.Routine) -> tuple[n.Function, ...]:
+    """The functions that a routine itself calls."""
+    return tuple({call.function: None for call in contents(routine).calls})
+
+
+@remembered
+def kinds_reached(routine: n.Routine) -> set[type]:
+    """The classes of the nodes in a routine and in all that it calls. A pass can tell by them that it has no work."""
+    return contents(routine).kinds.union(*[kinds_reached(callee) for callee in callees(routine)])
 
 
 def functions(*roots: n.Routine) -> list[n.Function]:
@@ -124,9 +195,7 @@ def functions(*roots: n.Routine) -> list[n.Function]:
     found: dict[n.Function, None] = {}
 
     def visit(routine: n.Routine) -> None:
-        if routine not in _CALLEES:
-            _CALLEES[routine] = tuple(call.function for call in calls(routine.body))
-        for callee in _CALLEES[routine]:
+        for callee in callees(routine):
             if callee not in found:
                 visit(callee)
                 found[callee] = None
@@ -152,7 +221,8 @@ class Rewriter:
 
     def routine(self, routine: R) -> R:
         """Rewrites a kernel or a function, with all that it calls."""
-        return replace(routine, params=tuple(map(self.var, routine.params)), body=self.block(routine.body))
+        params = tuple([self.var(param) for param in routine.params])
+        return with_body(routine, self.block(routine.body), params)
 
     def function(self, function: n.Function) -> n.Function:
         """The function to call in place of this one."""
@@ -165,10 +235,16 @@ class Rewriter:
         return var
 
     def block(self, block: Iterable[n.Stmt]) -> n.Block:
-        return tuple([new for stmt in block for new in self.stmt(stmt)])
+        new: list[n.Stmt] = []
+        for stmt in block:
+            new += self.stmt(stmt)
+        return tuple(new)
 
     def exprs(self, exprs: Iterable[n.Expr]) -> tuple[n.Expr, ...]:
-        return tuple([self.expr(expr) for expr in exprs])
+        new = []
+        for expr in exprs:
+            new.append(self.expr(expr))
+        return tuple(new)
 
     def place(self, place: n.Expr) -> n.Expr:
         """The target of an `Assign` or `Atomic`."""
@@ -184,36 +260,8 @@ class Rewriter:
 
     def copy(self, stmt: n.Stmt) -> n.Stmt:
         """The same statement, with its expressions and blocks rewritten."""
-        span = stmt.span
-        match stmt:
-            case n.Assign():
-                value = self.expr(stmt.value)
-                return n.Assign(self.place(stmt.target), value, span)
-            case n.Return() if stmt.value is not None:
-                return n.Return(self.expr(stmt.value), span)
-            case n.If():
-                arms = tuple([n.Arm(self.expr(arm.condition), self.block(arm.body), arm.span) for arm in stmt.arms])
-                return n.If(arms, self.block(stmt.otherwise), span)
-            case n.For():
-                start, stop, step = self.exprs((stmt.start, stmt.stop, stmt.step))
-                return n.For(self.var(stmt.var), start, stop, step, self.block(stmt.body), span)
-            case n.While():
-                return n.While(self.expr(stmt.condition), self.block(stmt.body), span)
-            case n.Declare():
-                return n.Declare(self.var(stmt.var), self.expr(stmt.value), stmt.mutable, span)
-            case n.Atomic():
-                result = stmt.result and self.var(stmt.result)
-                return n.Atomic(stmt.op, self.place(stmt.target), self.exprs(stmt.args), result, span)
-            case n.Invoke():
-                result = stmt.result and self.var(stmt.result)
-                return n.Invoke(self.function(stmt.function), self.exprs(stmt.args), result, span)
-            case n.Check():
-                return n.Check(stmt.kind, self.expr(stmt.condition), self.exprs(stmt.values), stmt.message, span)
-            case n.Print():
-                return n.Print(stmt.format, self.exprs(stmt.args), span)
-            case n.Allocate():
-                return n.Allocate(self.var(stmt.var), span, stmt.zeroed)
-        return stmt
+        rebuild = _REBUILD_STATEMENT.get(type(stmt))
+        return rebuild(self, stmt) if rebuild else stmt
 
 
 class SharedRewriter(Rewriter):
@@ -222,12 +270,8 @@ class SharedRewriter(Rewriter):
     Results are remembered for the class, so kernels that shared a helper before the pass share it afterwards.
     """
 
-    _shared: ClassVar[WeakKeyDictionary[n.Function, n.Function]]
-
-    def __init_subclass__(cls) -> None:
-        cls._shared = WeakKeyDictionary()
-
     def function(self, function: n.Function) -> n.Function:
-        if function not in self._shared:
-            self._shared[function] = type(self)().routine(function)
-        return self._shared[function]
+        if type(self) not in function.memo:
+            function.memo[type(self)] = type(self)().routine(function)
+        rewritten: n.Function = function.memo[type(self)]
+        return rewritten

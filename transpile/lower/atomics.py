@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from weakref import WeakKeyDictionary
 
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -22,7 +21,6 @@ _PRIMITIVES = {
     "or": "bit_or",
     "xor": "bit_xor",
 }
-_INSTANCES: WeakKeyDictionary[n.Function, dict[frozenset[n.Var], n.Function]] = WeakKeyDictionary()
 
 
 def relax_atomics(kernel: n.Kernel) -> n.Kernel:
@@ -45,7 +43,7 @@ class _Relax(Rewriter):
             return function
         passed = zip(function.params, call.args, strict=True)
         owned = frozenset(param for param, arg in passed if param in atomic and self._is_private(arg))
-        instances = _INSTANCES.setdefault(function, {})
+        instances: dict[frozenset[n.Var], n.Function] = function.memo.setdefault(_Relax, {})
         if owned not in instances:
             instances[owned] = _Relax(owned).routine(function)
         return instances[owned]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import assigned, assigned_by, inputs
+from transpile.ir.effects import assigned, assigned_by, assignment_counts, inputs
 from transpile.ir.types import Array
-from transpile.ir.walk import R, SharedRewriter, blocks, statements, subexpressions
+from transpile.ir.walk import R, SharedRewriter, blocks, statements, subexpressions, with_body
 
 
 def declare(kernel: n.Kernel) -> n.Kernel:
@@ -32,7 +30,7 @@ class _CopyParameters(SharedRewriter):
         changed = assigned(routine.body)
         self._copies = {param: n.Var(param.name, param.type) for param in routine.params if param in changed}
         copying = [n.Assign(copy, param, routine.span) for param, copy in self._copies.items()]
-        return replace(routine, body=(*copying, *self.block(routine.body)))
+        return with_body(routine, (*copying, *self.block(routine.body)))
 
     def var(self, var: n.Var) -> n.Var:
         return self._copies.get(var, var)
@@ -40,8 +38,8 @@ class _CopyParameters(SharedRewriter):
 
 def _reads(stmt: n.Stmt) -> list[n.Var]:
     """The variables whose values a statement itself needs. Assigning a part of one needs the rest of it."""
-    reads = [e for e in subexpressions(*inputs(stmt)) if isinstance(e, n.Var) and not isinstance(e.type, Array)]
-    if isinstance(stmt, n.Assign) and (var := assigned_by(stmt)) and stmt.target is not var:
+    reads = [e for e in subexpressions(*inputs(stmt)) if type(e) is n.Var and type(e.type) is not Array]
+    if type(stmt) is n.Assign and type(stmt.target) is not n.Var and (var := assigned_by(stmt)):
         reads.append(var)
     return reads
 
@@ -57,7 +55,8 @@ class _Site(NamedTuple):
 class _Scopes:
     """Works out where each variable's declaration goes. Blocks are numbered in source order."""
 
-    def __init__(self, body: n.Block) -> None:
+    def __init__(self, body: n.Block, declared: Container[n.Var]) -> None:
+        self._declared = declared
         # For each variable, the path to its first use, cut where the path to any later use parts from it.
         self._paths: dict[n.Var, tuple[_Site, ...]] = {}
         # For each block, the variables that it may read before it has assigned them.
@@ -77,7 +76,10 @@ class _Scopes:
 
     def _use(self, var: n.Var, path: tuple[_Site, ...]) -> None:
         first = self._paths.setdefault(var, path)
-        shared = sum(ours.block == theirs.block for ours, theirs in zip(first, path, strict=False))
+        # Paths that pass through one block agree up to there.
+        shared = min(len(first), len(path))
+        while first[shared - 1].block != path[shared - 1].block:
+            shared -= 1
         self._paths[var] = first[:shared]
 
     def _visit(self, block: n.Block, outer: tuple[_Site, ...]) -> tuple[set[n.Var], set[n.Var] | None]:
@@ -85,27 +87,27 @@ class _Scopes:
         number, exposed, sure, ends = len(self._exposed), set[n.Var](), set[n.Var](), True
         self._exposed.append(exposed)
         for position, stmt in enumerate(block):
-            path = (*outer, _Site(number, position, isinstance(stmt, n.For | n.While)))
+            path = (*outer, _Site(number, position, isinstance(stmt, (n.For, n.While))))
             reads, target = _reads(stmt), assigned_by(stmt)
-            for var in (*reads, *([target] if target else [])):
-                self._use(var, path)
+            for var in (*reads, target) if target else reads:
+                if var not in self._declared:
+                    self._use(var, path)
             inner = [self._visit(child, path) for child in blocks(stmt)]
-            exposed |= set(reads).union(*(needs for needs, _ in inner)) - sure
+            exposed |= set(reads).union(*[needs for needs, _ in inner]) - sure
             if isinstance(stmt, n.If):
                 exits = [assigns for _, assigns in inner if assigns is not None]
                 sure |= set.intersection(*exits) if exits else set()
             elif target:
                 sure.add(target)
-            ends = ends and not isinstance(stmt, n.Return | n.Break | n.Continue)
+            ends = ends and not isinstance(stmt, (n.Return, n.Break, n.Continue))
         return exposed, sure if ends else None
 
 
 class _Declare(SharedRewriter):
     def routine(self, routine: R) -> R:
-        inside = list(statements(routine.body))
-        self._assignments = Counter(map(assigned_by, inside))
-        self._declared = {*routine.params, *(stmt.var for stmt in inside if isinstance(stmt, n.For | n.Declare))}
-        self._homes = _Scopes(routine.body).homes()
+        self._assignments = assignment_counts(routine)
+        declared = [stmt.var for stmt in statements(routine.body) if isinstance(stmt, (n.For, n.Declare))]
+        self._homes = _Scopes(routine.body, {*routine.params, *declared}).homes()
         self._blocks = 0
         return super().routine(routine)
 
@@ -115,11 +117,9 @@ class _Declare(SharedRewriter):
         for position, stmt in enumerate(block):
             new = self.copy(stmt)
             for var in self._homes.get((number, position), ()):
-                if var in self._declared:
-                    continue
                 if isinstance(new, n.Assign) and new.target is var and var not in _reads(new):
                     new = n.Declare(var, new.value, self._assignments[var] > 1, new.span)
                 else:
-                    result.append(n.Declare(var, build.zero(var.type), self._assignments[var] > 0, new.span))
+                    result.append(n.Declare(var, build.zero(var.type), var in self._assignments, new.span))
             result.append(new)
         return tuple(result)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from transpile.check import library
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import INT32, Matrix, Vector
+from transpile.ir.walk import R
 from transpile.lower.intervals import Interval
 from transpile.lower.ranges import ANYTHING, RangeRewriter, coarsen, is_integer
 
@@ -26,11 +26,8 @@ class _Instance(NamedTuple):
     result: Interval
 
 
-_INSTANCES: WeakKeyDictionary[n.Function, dict[tuple[Interval, ...], _Instance]] = WeakKeyDictionary()
-
-
 def _instance(function: n.Function, arguments: tuple[Interval, ...]) -> _Instance:
-    instances = _INSTANCES.setdefault(function, {})
+    instances: dict[tuple[Interval, ...], _Instance] = function.memo.setdefault(_Wrap, {})
     if arguments not in instances:
         known = {param: bounds for param, bounds in zip(function.params, arguments, strict=True) if bounds != ANYTHING}
         wrap = _Wrap(known)
@@ -46,6 +43,12 @@ class _Wrap(RangeRewriter):
     def start(self) -> None:
         super().start()
         self.fixes = 0
+        self.changed = False
+
+    def routine(self, routine: R) -> R:
+        new = super().routine(routine)
+        # Most have nothing to change, and then what is remembered of them stays of use.
+        return new if self.changed else routine
 
     def _callee(self, call: n.Call | n.Invoke) -> _Instance:
         arguments = (coarsen(self.bounds(arg)) if arg.type is INT32 else ANYTHING for arg in call.args)
@@ -54,6 +57,7 @@ class _Wrap(RangeRewriter):
     def _call(self, call: n.Call | n.Invoke) -> n.Function:
         callee = self._callee(call)
         self.fixes += callee.fixes
+        self.changed |= callee.function is not call.function
         return callee.function
 
     def result_of(self, call: n.Call | n.Invoke) -> Interval:
@@ -65,30 +69,28 @@ class _Wrap(RangeRewriter):
         return super().copy(stmt)
 
     def expr(self, expr: n.Expr) -> n.Expr:
-        match expr:
-            case n.Element() | n.View():
-                indices = (
-                    self._index(index, build.extent(expr.array, axis)) for axis, index in enumerate(expr.indices)
-                )
-                return type(expr)(expr.array, tuple(indices), expr.type)
-            case n.Component():
-                assert isinstance(expr.base.type, Vector | Matrix)
-                indices = (
-                    self._index(i, build.const(size))
-                    for i, size in zip(expr.indices, expr.base.type.shape, strict=True)
-                )
-                return n.Component(self.expr(expr.base), tuple(indices), expr.type)
-            case n.Call():
-                return n.Call(self._call(expr), self.exprs(expr.args), expr.type)
-            case n.Op("floordiv") if is_integer(expr.type):
-                if all(self.bounds(arg).exact(expr.type).low >= 0 for arg in expr.args):
-                    return n.Op("div", self.exprs(expr.args), expr.type)
-                self.fixes += 1
+        if isinstance(expr, (n.Element, n.View)):
+            indices = [self._index(index, expr.array, axis) for axis, index in enumerate(expr.indices)]
+            return type(expr)(expr.array, tuple(indices), expr.type)
+        if isinstance(expr, n.Component):
+            indices = [self._index(index, expr.base, axis) for axis, index in enumerate(expr.indices)]
+            return n.Component(self.expr(expr.base), tuple(indices), expr.type)
+        if isinstance(expr, n.Call):
+            return n.Call(self._call(expr), self.exprs(expr.args), expr.type)
+        if isinstance(expr, n.Op) and expr.name == "floordiv" and is_integer(expr.type):
+            if all(self.bounds(arg).exact(expr.type).low >= 0 for arg in expr.args):
+                self.changed = True
+                return n.Op("div", self.exprs(expr.args), expr.type)
+            self.fixes += 1
         return super().expr(expr)
 
-    def _index(self, index: n.Expr, length: n.Expr) -> n.Expr:
+    def _index(self, index: n.Expr, base: n.Expr, axis: int) -> n.Expr:
         if self.bounds(index).low >= 0:
             return self.expr(index)
+        self.changed = True
+        length = (
+            build.const(base.type.shape[axis]) if isinstance(base.type, Vector | Matrix) else build.extent(base, axis)
+        )
         if isinstance(index, n.Const):
             if isinstance(length, n.Const):
                 return build.const(max(0, length.value + index.value))

@@ -9,7 +9,7 @@ from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import assigned, assigned_by, inputs
 from transpile.ir.types import INT32
-from transpile.ir.walk import R, SharedRewriter, blocks, statements, subexpressions
+from transpile.ir.walk import R, SharedRewriter, blocks, contents, kinds_reached, subexpressions
 from transpile.lower.intervals import Interval, whole
 from transpile.lower.ranges import RangeRewriter
 from transpile.lower.temporaries import Temporaries
@@ -19,7 +19,7 @@ def simplify_loops(kernel: n.Kernel) -> n.Kernel:
     """Afterwards a `For` has a constant step other than zero, a `stop` that its body cannot change, and a variable
     that nothing else assigns and only the body reads. Adding the step to that variable never overflows.
     """
-    return _Simplify().routine(kernel)
+    return _Simplify().routine(kernel) if n.For in kinds_reached(kernel) else kernel
 
 
 def _escaping(block: n.Block, counters: frozenset[n.Var] = frozenset()) -> Iterator[n.Var]:
@@ -53,7 +53,7 @@ class _Overshoots(RangeRewriter):
 
 
 def _safe_loops(routine: n.Routine) -> set[n.For]:
-    loops = {stmt for stmt in statements(routine.body) if isinstance(stmt, n.For)}
+    loops = {stmt for stmt in contents(routine).statements if isinstance(stmt, n.For)}
     if all(loop.step in (build.const(1), build.const(-1)) for loop in loops):
         return loops
     survey = _Overshoots({})

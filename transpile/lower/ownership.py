@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Container
 from typing import NamedTuple
 
 from transpile.ir import nodes as n
-from transpile.ir.effects import accesses, assigned, assigned_by, root
+from transpile.ir.effects import accesses, assigned, assignment_counts, root, single_assignments
 from transpile.ir.types import INT32, Array
-from transpile.ir.walk import blocks, operands, statements, subexpressions
+from transpile.ir.walk import blocks, operands, subexpressions
 
 _LARGEST_SCALE = 1024
 
@@ -60,11 +60,11 @@ class _Survey:
         self._seen: set[tuple[n.Function, tuple[_Fact, ...]]] = set()
 
     def visit(self, routine: n.Routine, arguments: dict[n.Var, _Fact]) -> None:
-        assignments = Counter(map(assigned_by, statements(routine.body)))
-        facts = {param: fact for param, fact in arguments.items() if not assignments[param]}
-        self._block(routine.body, facts, assignments)
+        counts = assignment_counts(routine)
+        facts = {param: fact for param, fact in arguments.items() if param not in counts}
+        self._block(routine.body, facts, single_assignments(routine))
 
-    def _block(self, block: n.Block, facts: dict[n.Var, _Fact], assignments: Counter[n.Var | None]) -> None:
+    def _block(self, block: n.Block, facts: dict[n.Var, _Fact], single: Container[n.Var]) -> None:
         defined = []
         for stmt in block:
             for expr in subexpressions(*operands(stmt)):
@@ -74,14 +74,14 @@ class _Survey:
                     self._call(expr, facts)
             if isinstance(stmt, n.Invoke):
                 self._call(stmt, facts)
-            elif isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and assignments[stmt.target] == 1:
+            elif isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and stmt.target in single:
                 facts[stmt.target] = _affine(stmt.value, facts)
                 defined.append(stmt.target)
             if isinstance(stmt, n.For) and (counter := self._counter(stmt, facts)):
-                self._block(stmt.body, facts | {stmt.var: counter}, assignments)
+                self._block(stmt.body, facts | {stmt.var: counter}, single)
                 continue
             for inner in blocks(stmt):
-                self._block(inner, facts, assignments)
+                self._block(inner, facts, single)
         # Outside its block, an assignment may not have run.
         for var in defined:
             del facts[var]

@@ -4,59 +4,74 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import assigned_by, inputs, root
 from transpile.ir.types import Array
-from transpile.ir.walk import R, Rewriter, blocks, statements, subexpressions
+from transpile.ir.walk import R, Rewriter, blocks, contents, remembered, subexpressions, with_body
 
-# Each helper once it is pruned, with those of its old parameters that are still passed.
-_PRUNED: WeakKeyDictionary[n.Function, tuple[n.Function, set[n.Var]]] = WeakKeyDictionary()
+# A routine with none of these has nothing to trim.
+_TRIMMED = frozenset({n.Call, n.Invoke, n.Check, n.Return, n.Break, n.Continue})
 
 
 def prune(kernel: n.Kernel) -> n.Kernel:
     """A kernel keeps all of its parameters. A helper loses unused arrays, and unused parts of a struct of arrays."""
-    return _sweep(_Trim().routine(kernel))
+    return _pruned(kernel)[0]
 
 
-def _sweep(routine: R) -> R:
-    live = _live_variables(routine.body)
-    swept = replace(routine, body=_Sweep(live).block(routine.body))
-    if isinstance(swept, n.Kernel) or swept.builtin:
-        return swept
+def _pruned(routine: R) -> tuple[R, set[n.Var]]:
+    """The routine, and its live variables."""
+    if not _TRIMMED.isdisjoint(contents(routine).kinds):
+        routine = _Trim().routine(routine)
+    live = _live_variables(routine)
+    if any(_is_dead(stmt, live) for stmt in contents(routine).statements):
+        routine = with_body(routine, _Sweep(live).block(routine.body))
+    return routine, live
+
+
+@remembered
+def _pruned_helper(function: n.Function) -> tuple[n.Function, set[n.Var]]:
+    """The helper, and those of its old parameters that are still passed."""
+    swept, live = _pruned(function)
     # The checker made the dotted parameters, and on WGSL each array makes a copy of the helper.
-    kept = (p for p in swept.params if p in live or not ("." in p.name or isinstance(p.type, Array)))
-    return replace(swept, params=tuple(kept))
+    kept = [p for p in swept.params if swept.builtin or p in live or not ("." in p.name or isinstance(p.type, Array))]
+    return _unwrapped(with_body(swept, swept.body, tuple(kept))), set(kept)
 
 
 def _unwrapped(function: n.Function) -> n.Function:
     """A builtin that only hands its arguments on takes over the callee's body."""
     match function.body:
         case (n.Return(n.Call(callee, args)),) if function.builtin and not callee.builtin and args == function.params:
-            return replace(function, params=callee.params, body=callee.body)
+            return with_body(function, callee.body, callee.params)
     return function
 
 
-def _live_variables(body: n.Block) -> set[n.Var]:
+def _live_variables(routine: n.Routine) -> set[n.Var]:
     """The variables whose values can reach an effect, a condition or a result."""
     sources: dict[n.Var, list[n.Expr]] = {}
     pending: list[n.Expr] = []
-    for stmt in statements(body):
+    for stmt in contents(routine).statements:
         if isinstance(stmt, n.Assign) and (var := assigned_by(stmt)):
             sources.setdefault(var, []).extend(inputs(stmt))
         else:
             pending += inputs(stmt)
-            if isinstance(stmt, n.Assign | n.Atomic):
+            if isinstance(stmt, (n.Assign, n.Atomic)):
                 pending.append(root(stmt.target))
     live: set[n.Var] = set()
     while pending:
-        for expr in subexpressions(pending.pop()):
-            if isinstance(expr, n.Var) and expr not in live:
-                live.add(expr)
-                pending += sources.get(expr, ())
+        reached = {expr for expr in subexpressions(*pending) if type(expr) is n.Var} - live
+        live |= reached
+        pending = [expr for var in reached for expr in sources.get(var, ())]
     return live
+
+
+def _is_dead(stmt: n.Stmt, live: set[n.Var]) -> bool:
+    """Whether a statement, or the variable that it gives a value, serves nothing."""
+    var = stmt.var if isinstance(stmt, n.Allocate) else assigned_by(stmt)
+    if isinstance(stmt, (n.If, n.For)):
+        return not any(blocks(stmt)) and var not in live
+    return var is not None and var not in live
 
 
 class _Trim(Rewriter):
@@ -64,10 +79,7 @@ class _Trim(Rewriter):
 
     def _call(self, call: n.Call | n.Invoke) -> tuple[n.Function, tuple[n.Expr, ...]]:
         old = call.function
-        if old not in _PRUNED:
-            swept = _sweep(_Trim().routine(old))
-            _PRUNED[old] = _unwrapped(swept), set(swept.params)
-        new, kept = _PRUNED[old]
+        new, kept = _pruned_helper(old)
         return new, self.exprs(arg for param, arg in zip(old.params, call.args, strict=True) if param in kept)
 
     def expr(self, expr: n.Expr) -> n.Expr:
@@ -77,7 +89,7 @@ class _Trim(Rewriter):
         kept: list[n.Stmt] = []
         for stmt in block:
             kept += self.stmt(stmt)
-            if isinstance(stmt, n.Return | n.Break | n.Continue):
+            if isinstance(stmt, (n.Return, n.Break, n.Continue)):
                 break
         return tuple(kept)
 
@@ -104,12 +116,7 @@ class _Sweep(Rewriter):
         return function
 
     def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
-        var = stmt.var if isinstance(stmt, n.Allocate) else assigned_by(stmt)
-        if var and var not in self._live:
-            if isinstance(stmt, n.Assign | n.Allocate):
-                return ()
-            if isinstance(stmt, n.Atomic | n.Invoke):
-                return (replace(stmt, result=None),)
         new = self.copy(stmt)
-        is_empty = isinstance(new, n.If | n.For) and not any(blocks(new)) and var not in self._live
-        return () if is_empty else (new,)
+        if not _is_dead(new, self._live):
+            return (new,)
+        return (replace(new, result=None),) if isinstance(new, (n.Atomic, n.Invoke)) else ()

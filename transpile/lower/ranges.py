@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 
 from transpile.ir import nodes as n
 from transpile.ir.effects import assigned, assigned_by
 from transpile.ir.types import INT32, Scalar, Type
-from transpile.ir.walk import R, Rewriter
+from transpile.ir.walk import R, Rewriter, with_body
 from transpile.limits import MAX_ARRAY_SCALARS, MAX_THREADS
 from transpile.lower import intervals
 from transpile.lower.intervals import HUGE, Interval, whole
@@ -64,7 +63,7 @@ class RangeRewriter(Rewriter):
             self.start()
             body = self.block(routine.body)
             if self._settled:
-                return replace(routine, body=body)
+                return with_body(routine, body)
 
     def bounds(self, expr: n.Expr) -> Interval:
         type = expr.type

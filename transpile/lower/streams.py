@@ -7,16 +7,15 @@ of elements belongs to one thread, and moving it whole touches nothing that the 
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import accesses, assigned_by, inputs, origin, root
+from transpile.ir.effects import accesses, assigned_by, inputs, origin, root, single_assignments
 from transpile.ir.layout import layout
 from transpile.ir.types import Array
-from transpile.ir.walk import calls, children, expressions, operands, statements, subexpressions
+from transpile.ir.walk import children, contents, expressions, kinds_reached, remembered
 
 # The widest access that a GPU makes.
 ACCESS_BYTES = 16
@@ -25,6 +24,8 @@ ACCESS_BYTES = 16
 _MOST_OPERATIONS = 400
 _MOST_GROUP_BYTES = 64
 _MOST_THREAD_BYTES = 256
+# A kernel that reaches one of these has a loop, something to report, or memory of its own.
+_NOT_STREAMING = frozenset({n.For, n.While, n.Check, n.Print, n.Allocate})
 _TID = build.coordinate("tid")
 
 
@@ -42,9 +43,9 @@ class Streams(NamedTuple):
 
 def find_streams(kernel: n.Kernel) -> Streams | None:
     """The kernel's streams, if it gains from being widened. Its atomics must have been relaxed."""
-    if kernel.rank != 1 or kernel.block_dim or not _is_small(kernel):
+    if kernel.rank != 1 or kernel.block_dim or n.Return in contents(kernel).kinds:
         return None
-    if any(isinstance(stmt, n.Return) for stmt in statements(kernel.body)):
+    if not _NOT_STREAMING.isdisjoint(kinds_reached(kernel)) or _operations(kernel) > _MOST_OPERATIONS:
         return None
     uses = _Uses(kernel)
     arrays = [param for param in kernel.params if param in uses.at_tid]
@@ -71,16 +72,12 @@ def _group_length(sizes: list[int]) -> int:
     return elements if max(sizes) * elements <= _MOST_GROUP_BYTES and sum(sizes) * elements <= _MOST_THREAD_BYTES else 0
 
 
-def _is_small(kernel: n.Kernel) -> bool:
-    """Whether the kernel, with its helpers inlined, is short and has no loop and nothing to report."""
-    left, pending = _MOST_OPERATIONS, list[n.Routine]([kernel])
-    while pending and left >= 0:
-        body = pending.pop().body
-        if any(isinstance(stmt, n.For | n.While | n.Check | n.Print | n.Allocate) for stmt in statements(body)):
-            return False
-        left -= 1 + sum(isinstance(expr, n.Op) for expr in expressions(body))
-        pending += (call.function for call in calls(body))
-    return left >= 0
+@remembered
+def _operations(routine: n.Routine) -> int:
+    """The size of a routine, with its helpers inlined."""
+    inside = contents(routine)
+    own = sum([type(expr) is n.Op for expr in inside.expressions])
+    return 1 + own + sum([_operations(call.function) for call in inside.calls])
 
 
 class _Uses:
@@ -93,21 +90,20 @@ class _Uses:
         self.scattered = False
         self._tids = _tid_variables(kernel)
         self._varying: set[n.Var] = set()
-        for stmt in statements(kernel.body):
-            self._visit(stmt)
-
-    def _visit(self, stmt: n.Stmt) -> None:
-        for expr in subexpressions(*operands(stmt)):
-            if isinstance(expr, n.Element):
+        inside = contents(kernel)
+        self._follow(inside.statements)
+        for expr in inside.expressions:
+            if type(expr) is n.Element:
                 self._access(expr)
-            elif isinstance(expr, n.Call):
-                self._call(expr)
-        if isinstance(stmt, n.Invoke):
-            self._call(stmt)
-        if isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Field | n.Component):
-            self.stored_in_part.add(root(stmt.target))
-        if (var := assigned_by(stmt)) and (not isinstance(stmt, n.Assign) or any(map(self._varies, inputs(stmt)))):
-            self._varying.add(var)
+        for call in inside.calls:
+            self._call(call)
+
+    def _follow(self, statements: list[n.Stmt]) -> None:
+        for stmt in statements:
+            if isinstance(stmt, n.Assign) and isinstance(stmt.target, (n.Field, n.Component)):
+                self.stored_in_part.add(root(stmt.target))
+            if (var := assigned_by(stmt)) and (not isinstance(stmt, n.Assign) or any(map(self._varies, inputs(stmt)))):
+                self._varying.add(var)
 
     def _access(self, element: n.Element) -> None:
         if len(element.indices) == 1 and element.indices[0] in self._tids:
@@ -135,14 +131,12 @@ class _Uses:
 
 def _tid_variables(kernel: n.Kernel) -> set[n.Expr]:
     """The expressions that always equal `tid()`."""
-    assignments = Counter([*map(assigned_by, statements(kernel.body)), *kernel.params])
-    tids: set[n.Expr] = {_TID}
-    seen: set[n.Expr] = set()
-    for stmt in kernel.body:
+    single, tids = single_assignments(kernel), set[n.Expr]([_TID])
+    for position, stmt in enumerate(kernel.body):
         match stmt:
-            case n.Assign(n.Var() as var, value) if value in tids and assignments[var] == 1 and var not in seen:
-                tids.add(var)
-        seen.update(expr for expr in expressions([stmt]) if isinstance(expr, n.Var))
+            case n.Assign(n.Var() as var, n.Var() | n.Coordinate() as value) if value in tids and var in single:
+                if not any(expr is var for expr in expressions(kernel.body[:position])):
+                    tids.add(var)
     return tids
 
 

@@ -2,60 +2,87 @@
 
 from __future__ import annotations
 
+import functools
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import assigned_by, inputs
+from transpile.ir.effects import assigned_by, assignment_counts, inputs
 from transpile.ir.types import INT32, Array
-from transpile.ir.walk import Rewriter, blocks, statements, subexpressions
+from transpile.ir.walk import Rewriter, blocks, subexpressions, with_body
 from transpile.lower.streams import Streams
 
 # The `builtin` of the functions that move a group: (lanes, array, first), where `lanes` is a local array.
 LOAD, STORE = "load_lanes", "store_lanes"
-_TID = build.coordinate("tid")
+_TID, _DIM = build.coordinate("tid"), build.coordinate("dim")
 
 
-def widen(kernel: n.Kernel, streams: Streams, serial_tail: bool = False) -> n.Kernel:
-    """The kernel in which `tid` counts groups, while `dim` still counts elements. Prune it afterwards.
+class Widening(ABC):
+    """Builds the body of a wide kernel, in which `tid` counts groups while `dim` still counts elements.
 
-    Launch it with at least `dim / elements` threads, and no fewer than `elements`: any others do nothing. The
-    elements that fill no group go one to a thread; or all to thread 0, for a target that cannot store part of a word.
+    Launch it with at least `dim / elements` threads, and no fewer than `elements`: any others do nothing.
+    A subclass gives the work for one element, in IR that is lowered as far as its target has got.
     """
-    span, dim, length = kernel.span, build.coordinate("dim"), build.const(streams.elements)
-    groups, first, lane = n.Var("groups", INT32), n.Var("first", INT32), n.Var("lane", INT32)
-    lanes = {array: _lanes_of(array, streams.elements) for array in streams.arrays}
-    whole = (
-        n.Assign(first, build.op("mul", _TID, length), span),
-        *(n.Allocate(var, span) for var in lanes.values()),
-        *(_move(LOAD, lanes[array], array, first, span) for array in streams.loaded),
-        _loop(lane, build.const(0), length, _Copy(kernel, build.op("add", first, lane), lanes, lane).body, span),
-        *(_move(STORE, lanes[array], array, first, span) for array in streams.stored),
-    )
-    body: n.Block = (
-        n.Assign(groups, build.op("shr", dim, build.const(streams.elements.bit_length() - 1)), span),
-        _when(build.op("lt", _TID, groups), whole, span),
-    )
-    if streams.elements > 1:
-        tail = _tail(kernel, build.op("mul", groups, length), serial_tail)
-        body += (n.Comment("The elements that fill no group.", span), tail)
-    return replace(kernel, body=body)
+
+    def __init__(self, streams: Streams, tid: n.Expr, dim: n.Expr, span: Span) -> None:
+        self.streams, self.tid, self.dim, self.span = streams, tid, dim, span
+
+    @abstractmethod
+    def element(self, index: n.Expr, places: Mapping[n.Var, n.Expr]) -> n.Block:
+        """The work for one element of a group. `places` has what stands for each stream's element."""
+
+    @abstractmethod
+    def tail(self, start: n.Expr) -> n.Stmt:
+        """The work for the elements from `start` on, which fill no group."""
+
+    def op(self, name: str, left: n.Expr, right: n.Expr) -> n.Expr:
+        return build.op(name, left, right)
+
+    def define(self, var: n.Var, value: n.Expr) -> n.Stmt:
+        return n.Assign(var, value, self.span)
+
+    def body(self) -> n.Block:
+        elements, groups = self.streams.elements, n.Var("groups", INT32)
+        count = self.op("shr", self.dim, build.const(elements.bit_length() - 1)) if elements > 1 else self.dim
+        body = self.define(groups, count), build.when(self.op("lt", self.tid, groups), self._group(), self.span)
+        if elements == 1:
+            return body
+        tail = self.tail(self.op("mul", groups, build.const(elements)))
+        return *body, n.Comment("The elements that fill no group.", self.span), tail
+
+    def _group(self) -> n.Block:
+        streams, span, length = self.streams, self.span, build.const(self.streams.elements)
+        first, lane = n.Var("first", INT32), n.Var("lane", INT32)
+        lanes = {array: _lanes_of(array, streams.elements) for array in streams.arrays}
+        work = self.element(self.op("add", first, lane), {array: build.index(lanes[array], lane) for array in lanes})
+        return (
+            self.define(first, self.op("mul", self.tid, length)),
+            *[n.Allocate(var, span) for var in lanes.values()],
+            *[_move(LOAD, lanes[array], array, first, span) for array in streams.loaded],
+            _loop(lane, build.const(0), length, work, span),
+            *[_move(STORE, lanes[array], array, first, span) for array in streams.stored],
+        )
 
 
-def _tail(kernel: n.Kernel, start: n.Expr, serial: bool) -> n.If:
-    span, dim = kernel.span, build.coordinate("dim")
-    if serial:
+def widen(kernel: n.Kernel, streams: Streams, serial_tail: bool = True) -> n.Kernel:
+    """For a target that cannot store part of a word, so thread 0 takes all of the tail. Prune the result."""
+    return with_body(kernel, _SerialTail(kernel, streams).body())
+
+
+class _SerialTail(Widening):
+    def __init__(self, kernel: n.Kernel, streams: Streams) -> None:
+        super().__init__(streams, _TID, _DIM, kernel.span)
+        self._kernel = kernel
+
+    def element(self, index: n.Expr, places: Mapping[n.Var, n.Expr]) -> n.Block:
+        return _Copy(self._kernel, index, places).body
+
+    def tail(self, start: n.Expr) -> n.Stmt:
         index = n.Var("index", INT32)
-        loop = _loop(index, start, dim, _Copy(kernel, index).body, span)
-        return _when(build.op("eq", _TID, build.const(0)), (loop,), span)
-    is_needed = build.op("lt", _TID, build.op("sub", dim, start))
-    return _when(is_needed, _Copy(kernel, build.op("add", start, _TID)).body, span)
-
-
-def _when(condition: n.Expr, body: n.Block, span: Span) -> n.If:
-    return n.If((n.Arm(condition, body, span),), (), span)
+        loop = _loop(index, start, _DIM, self.element(index, {}), self.span)
+        return build.when(build.op("eq", _TID, build.const(0)), (loop,), self.span)
 
 
 def _loop(counter: n.Var, start: n.Expr, stop: n.Expr, body: n.Block, span: Span) -> n.For:
@@ -70,6 +97,7 @@ def _move(direction: str, lanes: n.Var, array: n.Var, first: n.Var, span: Span) 
     return n.Invoke(_mover(direction, build.array_type(lanes), span), (lanes, array, first), None, span)
 
 
+@functools.lru_cache(64)
 def _mover(direction: str, type: Array, span: Span) -> n.Function:
     """A plain loop says what it means. A target knows it by its `builtin`, and moves whole words instead."""
     lanes, array = n.Var("lanes", type), n.Var("array", Array(type.element))
@@ -81,14 +109,12 @@ def _mover(direction: str, type: Array, span: Span) -> n.Function:
 
 
 class _Copy(Rewriter):
-    """The kernel's `body` for the element at `index`, with variables of its own, and `lanes[lane]` for the streams."""
+    """The kernel's `body` for the element at `index`, with variables of its own, and `places` for the streams."""
 
-    def __init__(
-        self, kernel: n.Kernel, index: n.Expr, lanes: Mapping[n.Var, n.Var] | None = None, lane: n.Var | None = None
-    ) -> None:
+    def __init__(self, kernel: n.Kernel, index: n.Expr, places: Mapping[n.Var, n.Expr]) -> None:
         super().__init__()
-        self._index, self._lanes, self._lane = index, lanes or {}, lane
-        changed = dict.fromkeys(filter(None, map(assigned_by, statements(kernel.body))))
+        self._index, self._places = index, places
+        changed = assignment_counts(kernel)
         self._vars = {var: n.Var(var.name, var.type) for var in changed}
         # Each element starts afresh: a variable that its path has not assigned is zero.
         fresh = (
@@ -104,8 +130,8 @@ class _Copy(Rewriter):
         return self._vars.get(var, var)
 
     def expr(self, expr: n.Expr) -> n.Expr:
-        if isinstance(expr, n.Element) and self._lane and expr.array in self._lanes:
-            return build.index(self._lanes[expr.array], self._lane)
+        if isinstance(expr, n.Element) and expr.array in self._places:
+            return self._places[expr.array]
         return self._index if isinstance(expr, n.Coordinate) and expr == _TID else super().expr(expr)
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Container, Hashable
 
 
+@functools.lru_cache(4096)
 def identifier(wish: str) -> str:
     """The nearest name that is ASCII and starts with a letter, with no double underscore, as C++ and WGSL need."""
     if not wish.isascii():
@@ -60,11 +62,16 @@ class Namer:
         name = identifier(wish)
         stem = name.rstrip("_")
         if name in self._reserved or self._is_reserved(name):
-            name = f"{stem}_"
+            name = self._first_free(f"{stem}_", stem)
+        elif self._clashes(name):
+            name = self._first_free(name, stem)
+        self._taken.add(name)
+        return name
+
+    def _first_free(self, name: str, stem: str) -> str:
         while name in self._reserved or self._is_reserved(name) or self._clashes(name):
             self._suffixes[stem] = self._suffixes.get(stem, 1) + 1
             name = f"{stem}_{self._suffixes[stem]}"
-        self._taken.add(name)
         return name
 
     def _clashes(self, name: str) -> bool:

@@ -63,6 +63,12 @@ def test_a_kernel_that_does_not_stream_stays_plain(load, why):
     assert emit(module).entries["k"]["wide"] is None
 
 
+def test_a_lane_has_no_index_that_nothing_reads(load):
+    module = load("@wp.kernel\ndef k(x: wp.array[int]):\n    row = wp.tid()\n    cell = row\n    x[cell] = 1\n")
+    lanes = emit(module).text.partition("lane++) {")[2].partition("}")[0]
+    assert lanes.split() == ["x_lanes[lane]", "=", "1;"]
+
+
 def test_only_aligned_arrays_go_wide(batch):
     entry = emit(batch.module).entries["narrowing"]
     assert plan(entry, [4097], {"x": 32, "scales": 4, "y": 48}) == ("narrowing_wide", (3, 1, 1), (256, 1, 1))

@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 import re
 from typing import NamedTuple, Self
-from weakref import WeakKeyDictionary
 
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir import types as t
-from transpile.ir.walk import R, Rewriter, operands, statements, subexpressions
+from transpile.ir.walk import R, Rewriter, callees, contents, remembered
 from transpile.ops.exact import fold
 from transpile.paths import data_folder
 
@@ -30,7 +29,6 @@ class Pass(Rewriter):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
-        self._done: WeakKeyDictionary[n.Function, n.Function] = WeakKeyDictionary()
 
     @classmethod
     @functools.cache
@@ -45,29 +43,18 @@ class Pass(Rewriter):
         return self.routine(routine) if self.concerns(routine) else routine
 
     def function(self, function: n.Function) -> n.Function:
-        if function not in self._done:
-            if not self.concerns(function):
-                return function
-            self._done[function] = self.routine(function)
-        return self._done[function]
+        if self not in function.memo:
+            function.memo[self] = self.run(function)
+        rewritten: n.Function = function.memo[self]
+        return rewritten
 
 
-_SCALARS: WeakKeyDictionary[n.Routine, set[t.Scalar]] = WeakKeyDictionary()
-
-
+@remembered
 def scalars_used(routine: n.Routine) -> set[t.Scalar]:
     """Every scalar type in a routine and in what it calls."""
-    if routine not in _SCALARS:
-        found: set[t.Scalar] = set()
-        types = {id(param.type): param.type for param in routine.params}
-        for stmt in statements(routine.body):
-            for node in (stmt, *subexpressions(*operands(stmt))):
-                if isinstance(node, n.Call | n.Invoke):
-                    found |= scalars_used(node.function)
-                if isinstance(node, n.Expr):
-                    types[id(node.type)] = node.type
-        _SCALARS[routine] = found.union(*map(t.scalars_in, types.values()))
-    return _SCALARS[routine]
+    # Hashing a type costs far more than hashing its address.
+    types = {id(expr.type): expr.type for expr in (*routine.params, *contents(routine).expressions)}
+    return set().union(*map(t.scalars_in, types.values()), *[scalars_used(callee) for callee in callees(routine)])
 
 
 def source_type(op: n.Op) -> t.Scalar:

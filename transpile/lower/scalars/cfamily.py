@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from dataclasses import replace
 
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir import types as t
-from transpile.ir.walk import R
+from transpile.ir.walk import R, with_body
 from transpile.lower.scalars.base import UNSIGNED, Pass, Settings, convert, make, source_type, spelled
 from transpile.lower.scalars.conversions import RouteConversions
 from transpile.lower.scalars.literals import float_digits, integer_digits
@@ -39,9 +39,11 @@ _IN_HARDWARE = {
 
 
 def legalize(kernel: n.Kernel, settings: Settings) -> n.Kernel:
-    for rewriter in (Simplify, RouteConversions, Widen):
-        kernel = rewriter.of(Settings()).run(kernel)
-    return _Spell.of(settings).run(kernel)
+    # None of these brings in a type that concerns another, so one look at the kernel serves for all.
+    rewriters = [rewriter.of(Settings()) for rewriter in (Simplify, RouteConversions, Widen)]
+    for rewriter in [rewriter for rewriter in rewriters if rewriter.concerns(kernel)]:
+        kernel = rewriter.routine(kernel)
+    return _Spell.of(settings).routine(kernel)
 
 
 def type_name(type: t.Scalar) -> str:
@@ -55,6 +57,7 @@ def type_needs(type: t.Scalar) -> tuple[str, ...]:
     return (f"cfamily/helpers/{type}.j2",) if type in _ROUNDINGS else ()
 
 
+@functools.lru_cache(4096)
 def literal(const: n.Const) -> str:
     """A primary expression, or one with a minus sign. It needs nothing but `type_needs`."""
     value, type = const.value, const.type
@@ -87,7 +90,7 @@ class _Spell(Pass):
     def routine(self, routine: R) -> R:
         new = super().routine(routine)
         if isinstance(new, n.Function) and new.builtin in ("encode", "decode"):
-            return replace(new, body=(*self._shortcut(new), *new.body))
+            return with_body(new, (*self._shortcut(new), *new.body))
         return new
 
     def _shortcut(self, codec: n.Function) -> n.Block:
@@ -98,7 +101,7 @@ class _Spell(Pass):
         needs = ("cfamily/helpers/small_floats.j2", f"cfamily/helpers/convert_{type}.j2")
         available = n.Native("name", f"tp_has_{type}", (), t.BOOL, needs)
         value = n.Native("call", f"tp_{codec.builtin}_{type}", codec.params, codec.result, needs)
-        return (n.If((n.Arm(available, (n.Return(value, codec.span),), codec.span),), (), codec.span),)
+        return (build.when(available, (n.Return(value, codec.span),), codec.span),)
 
     def expr(self, expr: n.Expr) -> n.Expr:
         if isinstance(expr, n.Op):

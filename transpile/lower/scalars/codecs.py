@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -11,8 +10,8 @@ from transpile.check import library
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir import types as t
-from transpile.ir.effects import assigned_by
-from transpile.ir.walk import Rewriter, statements
+from transpile.ir.effects import single_assignments
+from transpile.ir.walk import Rewriter
 from transpile.lower.scalars.base import bitcast, convert
 from transpile.lower.scalars.constants import fold_node
 from transpile.lower.scalars.simplify import simplified
@@ -58,7 +57,7 @@ class _Propagate(Rewriter):
 
     def __init__(self, function: n.Function, known: dict[n.Var, n.Const]) -> None:
         super().__init__()
-        self._assignments = Counter(map(assigned_by, statements(function.body)))
+        self._single = single_assignments(function)
         self._known = known
 
     def expr(self, expr: n.Expr) -> n.Expr:
@@ -66,7 +65,7 @@ class _Propagate(Rewriter):
 
     def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
         match self.copy(stmt):
-            case n.Assign(n.Var() as var, n.Const() as value) if self._assignments[var] == 1:
+            case n.Assign(n.Var() as var, n.Const() as value) if var in self._single:
                 self._known[var] = value
                 return ()
             case n.If((n.Arm(n.Const(taken), body),), otherwise):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT32, UINT64, Scalar
-from transpile.ir.walk import SharedRewriter
+from transpile.ir.walk import SharedRewriter, kinds_reached
 
 _WORDS = (INT32, UINT32, UINT64)
 # The types for which both vendors have a function.
@@ -56,7 +56,7 @@ def legalize_atomics(kernel: n.Kernel) -> n.Kernel:
 
     So scalar legalisation spells it, just as it does the same operation anywhere else.
     """
-    return _Atomics().routine(kernel)
+    return _Atomics().routine(kernel) if n.Atomic in kinds_reached(kernel) else kernel
 
 
 class _Atomics(SharedRewriter):

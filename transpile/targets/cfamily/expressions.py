@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -20,17 +20,17 @@ _UNFAMILIAR = frozenset({"|", "^", "&", "<<", ">>"})
 _LIST_WIDTH = 88
 
 
-class Code(NamedTuple):
+class Code:
     """`binding` is the precedence of its outermost operator."""
 
-    text: str
-    binding: int = _PRIMARY
+    __slots__ = ("binding", "text")
+
+    def __init__(self, text: str, binding: int = _PRIMARY) -> None:
+        self.text = text
+        self.binding = binding
 
     def at(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
-
-
-_ZERO = Code("0")
 
 
 class Callee(NamedTuple):
@@ -80,42 +80,42 @@ class Expressions:
         return self.code(expr).text
 
     def code(self, expr: n.Expr) -> Code:
-        match expr:
-            case n.Var():
-                return Code(self._name(expr))
-            case n.Native():
-                return self._native(expr)
-            case n.Const():
-                self._types.name(expr.type)
-                text = scalars.literal(expr)
-                return Code(text, _UNARY if text[0] in "-(" else _PRIMARY)
-            case n.Component():
-                return Code(self.code(expr.base).at(_PRIMARY) + self._component(expr))
-            case n.Element():
-                return Code(f"{self._name(expr.array)}[{self._offset(expr.array, expr.indices).text}]")
-            case n.Call():
-                return self.call(expr)
-            case n.Field():
-                assert isinstance(expr.base.type, Struct)
-                return Code(f"{self.code(expr.base).at(_PRIMARY)}.{self._types.field(expr.base.type, expr.name)}")
-            case n.Construct() | n.Zero():
-                return Code(self._types.name(expr.type) + self.braces(expr))
-            case n.Extent():
-                return self._extent(expr.array, expr.axis)
-            case n.View():
-                return infix(Code(self._name(expr.array)), "+", self._offset(expr.array, expr.indices))
-            case n.Logical():
-                operator = "&&" if expr.name == "and" else "||"
-                operands = (self.code(arg).at(_BINDING["=="]) for arg in expr.args)
-                return Code(f" {operator} ".join(operands), _BINDING[operator])
-            case n.Conditional():
-                condition, then = (self.code(part).at(_CONDITIONAL + 1) for part in (expr.condition, expr.then))
-                return Code(f"{condition} ? {then} : {self.text(expr.otherwise)}", _CONDITIONAL)
-        raise AssertionError(f"not lowered: {expr}")
+        return _PRINTERS[type(expr)](self, expr)
+
+    def _variable(self, var: n.Var) -> Code:
+        return Code(self._name(var))
+
+    def _constant(self, const: n.Const) -> Code:
+        self._types.name(const.type)
+        text = scalars.literal(const)
+        return Code(text, _UNARY if text[0] in "-(" else _PRIMARY)
+
+    def _element(self, expr: n.Element) -> Code:
+        return Code(f"{self._name(expr.array)}[{self._offset(expr.array, expr.indices).text}]")
+
+    def _view(self, expr: n.View) -> Code:
+        return infix(Code(self._name(expr.array)), "+", self._offset(expr.array, expr.indices))
+
+    def _field(self, expr: n.Field) -> Code:
+        assert isinstance(expr.base.type, Struct)
+        return Code(f"{self.code(expr.base).at(_PRIMARY)}.{self._types.field(expr.base.type, expr.name)}")
+
+    def _aggregate(self, expr: n.Construct | n.Zero) -> Code:
+        return Code(self._types.name(expr.type) + self.braces(expr))
+
+    def _logical(self, expr: n.Logical) -> Code:
+        operator = "&&" if expr.name == "and" else "||"
+        operands = (self.code(arg).at(_BINDING["=="]) for arg in expr.args)
+        return Code(f" {operator} ".join(operands), _BINDING[operator])
+
+    def _conditional(self, expr: n.Conditional) -> Code:
+        condition, then = (self.code(part).at(_CONDITIONAL + 1) for part in (expr.condition, expr.then))
+        return Code(f"{condition} ? {then} : {self.text(expr.otherwise)}", _CONDITIONAL)
 
     def _native(self, expr: n.Native) -> Code:
         args = [self.code(arg) for arg in expr.args]
-        self._types.need(expr.needs)
+        if expr.needs:
+            self._types.need(expr.needs)
         match expr.form:
             case "infix":
                 return infix(args[0], expr.text, args[1])
@@ -155,13 +155,13 @@ class Expressions:
         may_be_int = item.type is BOOL and _LEVELS[code.binding] in ("?:", "|", "^", "&")
         return prefix("(bool)", code).text if may_be_int else code.text
 
-    def _component(self, expr: n.Component) -> str:
-        type, first = expr.base.type, expr.indices[0]
+    def _component(self, expr: n.Component) -> Code:
+        base, type, first = self.code(expr.base).at(_PRIMARY), expr.base.type, expr.indices[0]
         assert isinstance(type, Vector | Matrix)
         if has_named_components(type) and isinstance(first, n.Const):
-            return "." + "xyzw"[int(first.value)]
+            return Code(f"{base}.{'xyzw'[int(first.value)]}")
         self._types.indexed.add(type)
-        return "".join(f"[{self.text(index)}]" for index in expr.indices)
+        return Code(base + "".join(f"[{self.text(index)}]" for index in expr.indices))
 
     def _extent(self, array: n.Var, axis: int) -> Code:
         assert isinstance(array.type, Array)
@@ -169,10 +169,28 @@ class Expressions:
 
     def _offset(self, array: n.Var, indices: Sequence[n.Expr]) -> Code:
         """Row-major, in 32 bits: an array has fewer than 2^31 scalars."""
-        offset = _ZERO
+        offset = Code("0")
         for axis in range(build.array_type(array).ndim):
-            if offset != _ZERO:
+            if offset.text != "0":
                 offset = infix(offset, "*", self._extent(array, axis))
-            if axis < len(indices) and (index := self.code(indices[axis])) != _ZERO:
-                offset = index if offset == _ZERO else infix(offset, "+", index)
+            if axis < len(indices) and (index := self.code(indices[axis])).text != "0":
+                offset = index if offset.text == "0" else infix(offset, "+", index)
         return offset
+
+
+# `Op` and `Coordinate` are absent, since lowering leaves none.
+_PRINTERS: dict[type, Callable[[Expressions, Any], Code]] = {
+    n.Var: Expressions._variable,
+    n.Const: Expressions._constant,
+    n.Native: Expressions._native,
+    n.Call: Expressions.call,
+    n.Element: Expressions._element,
+    n.View: Expressions._view,
+    n.Extent: lambda printer, expr: printer._extent(expr.array, expr.axis),
+    n.Field: Expressions._field,
+    n.Component: Expressions._component,
+    n.Construct: Expressions._aggregate,
+    n.Zero: Expressions._aggregate,
+    n.Logical: Expressions._logical,
+    n.Conditional: Expressions._conditional,
+}

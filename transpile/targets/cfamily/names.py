@@ -1,5 +1,6 @@
 """The names that C++, the vendors' headers and the C library have taken. The lists are in `reserved/`."""
 
+import functools
 import re
 from collections.abc import Set
 from pathlib import Path
@@ -22,6 +23,7 @@ _GLOBAL_FAMILIES = re.compile(
 )
 
 
+@functools.lru_cache(4096)
 def _in_family(name: str) -> bool:
     return bool(_FAMILIES.match(name)) and not re.search(r"_\d*$", name)
 

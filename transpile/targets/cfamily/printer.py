@@ -16,7 +16,7 @@ from transpile.targets.base import Entry, describe_check
 from transpile.targets.cfamily import names, text
 from transpile.targets.cfamily.expressions import Callee
 from transpile.targets.cfamily.routine import Parameter, RoutinePrinter
-from transpile.targets.cfamily.survey import survey
+from transpile.targets.cfamily.survey import Survey
 from transpile.targets.cfamily.types import Types
 from transpile.targets.names import identifier
 
@@ -67,7 +67,7 @@ class FilePrinter:
             self.callees[function] = self.callee(inner)
         elif function not in self.callees:
             printer = RoutinePrinter(self, function)
-            groups = printer.parameters()
+            groups = printer.parameters(accesses(function).written)
             declared = [_declaration(group) for group in groups]
             result = self.types.name(function.result) if function.result else "void"
             key = (function.name, result, *declared, printer.body)
@@ -99,14 +99,14 @@ class FilePrinter:
             families.append((name, {overload}))
         return name
 
-    def kernel(self, kernel: n.Kernel, summary: str, suffix: str = "") -> EntryPoint:
+    def kernel(self, kernel: n.Kernel, found: Survey, summary: str, suffix: str = "") -> EntryPoint:
         """Prints a lowered kernel. A `suffix` makes it a further entry point of one that has been printed."""
         name = self._entry_points[kernel.name]
         name = self._scope.fresh(name + suffix) if suffix else name
         printer = RoutinePrinter(self, kernel)
-        groups = printer.parameters()
+        groups = printer.parameters(found.written)
         # `__restrict__` would let the compiler keep a value across a barrier or a lock.
-        shared = accesses(kernel).written if survey(kernel).synchronizes else set()
+        shared = found.written if found.synchronizes else set()
         declared = [_declaration(group, restrict=group[0].var not in shared) for group in groups]
         head = self._macros.kernel_head(name, math.prod(kernel.block_dim or (BLOCK_THREADS,)))
         comments = [*_comments(summary), *([] if suffix else _comments(kernel.doc))]
@@ -118,9 +118,8 @@ class FilePrinter:
         signature = self.origins.mark(routine.span) + _signature(head, declared)
         self.definitions.append(self._macros.routine(comments, signature, body, text.Origins.END))
 
-    def describe(self, kernel: n.Kernel, entry_point: EntryPoint) -> Entry:
+    def describe(self, kernel: n.Kernel, found: Survey, entry_point: EntryPoint) -> Entry:
         """The part of a lowered kernel's manifest entry that does not depend on the vendor."""
-        found = survey(kernel)
         dims = kernel.params[: max(kernel.rank, 1)]
         shape = kernel.block_dim or ((BLOCK_THREADS,) if kernel.rank not in (2, 3) else None)
         checks = {self.check_code(check): check for check in found.checks}

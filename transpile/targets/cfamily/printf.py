@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import FLOAT32, FLOAT64, INT32, UINT32
-from transpile.ir.walk import SharedRewriter
+from transpile.ir.walk import SharedRewriter, kinds_reached
 
 # CUDA prints the rest of the format as it stands after this many.
 _MOST_ARGUMENTS = 32
@@ -17,7 +17,7 @@ _CONVERSION = re.compile(r"%%|%[^a-zA-Z%]*[a-zA-Z]")
 
 def legalize_prints(kernel: n.Kernel) -> n.Kernel:
     """Each argument gets a type that C can pass, and each conversion the length that goes with it."""
-    return _Prints().routine(kernel)
+    return _Prints().routine(kernel) if n.Print in kinds_reached(kernel) else kernel
 
 
 class _Prints(SharedRewriter):

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple, Protocol
 
 from transpile import templating
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import accesses, assigned_by
+from transpile.ir.effects import assignment_counts
 from transpile.ir.layout import layout
 from transpile.ir.types import Array, Scalar
-from transpile.ir.walk import blocks, expressions, operands, statements, subexpressions
+from transpile.ir.walk import blocks, contents, expressions
 from transpile.targets.cfamily import atomics, names, text
 from transpile.targets.cfamily.expressions import SUM, Callee, Expressions, prefix
 from transpile.targets.cfamily.types import Types
@@ -57,25 +56,16 @@ class RoutinePrinter:
         self._extents: dict[tuple[n.Var, int], str] = {}
         self._used_extents: set[tuple[n.Var, int]] = set()
         self._print = Expressions(file.types, file.callees, self._names.__getitem__, self._extent)
-        self._assignments = Counter(map(assigned_by, statements(routine.body)))
         self._name_parameters()
         self.body = self._block(routine.body)
 
     def _needed_names(self) -> Set[str]:
         """The file's names that this routine uses. Its helpers and types are printed on the way."""
-        file, routine = self._file, self._routine
-        types = dict.fromkeys(param.type for param in routine.params)
-        natives, needed = set(), set()
-        for stmt in statements(routine.body):
-            for expr in subexpressions(*operands(stmt)):
-                types[expr.type] = None
-                if isinstance(expr, n.Native):
-                    natives.add(expr.text)
-                elif isinstance(expr, n.Call):
-                    needed.add(file.callee(expr.function).name)
-            if isinstance(stmt, n.Invoke):
-                needed.add(file.callee(stmt.function).name)
-        return {*needed, *map(file.types.name, types), *_IDENTIFIER.findall(" ".join(natives))}
+        file, inside = self._file, contents(self._routine)
+        helpers = [file.callee(call.function).name for call in inside.calls]
+        types = {id(expr.type): expr.type for expr in (*self._routine.params, *inside.expressions)}
+        natives = {expr.text for expr in inside.expressions if type(expr) is n.Native}
+        return {*helpers, *map(file.types.name, types.values()), *_IDENTIFIER.findall(" ".join(natives))}
 
     def _name_parameters(self) -> None:
         """The user's variables choose before our own: a kernel's `dim`, and the extents."""
@@ -97,9 +87,9 @@ class RoutinePrinter:
         self._used_extents.add((array, axis))
         return self._extents[array, axis]
 
-    def parameters(self) -> list[list[Parameter]]:
+    def parameters(self, written: Set[n.Var]) -> list[list[Parameter]]:
         """What each of the routine's parameters is in C. A kernel takes every extent, and a helper those it uses."""
-        is_kernel, written = isinstance(self._routine, n.Kernel), accesses(self._routine).written
+        is_kernel = isinstance(self._routine, n.Kernel)
         groups = []
         for param in self._routine.params:
             type, axes = self._file.types.name(param.type), []
@@ -128,7 +118,7 @@ class RoutinePrinter:
         declaration = ""
         for stmt, following in zip(block, (*block[1:], None), strict=False):
             if isinstance(stmt, n.Declare) and _receives(stmt, following):
-                constant = "const " if self._assignments[stmt.var] == 2 else ""
+                constant = "const " if assignment_counts(self._routine)[stmt.var] == 2 else ""
                 declaration = f"{constant}{self._file.types.name(stmt.var.type)} "
                 self._declare(stmt.var)
             else:

@@ -131,4 +131,4 @@ class _Collective:
         return n.Assign(target, value, self._span)
 
     def _when(self, condition: n.Expr, stmt: n.Stmt) -> n.If:
-        return n.If((n.Arm(condition, (stmt,), self._span),), (), self._span)
+        return build.when(condition, (stmt,), self._span)

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from transpile.ir import build
 from transpile.ir import nodes as n
+from transpile.ir.effects import accesses
 from transpile.ir.layout import layout, round_up
 from transpile.ir.types import Space
-from transpile.ir.walk import calls, statements
+from transpile.ir.walk import callees, contents, remembered
 
 _KINDS = (n.Allocate, n.Atomic, n.Check, n.Print)
-_NOTABLE: WeakKeyDictionary[n.Routine, dict[n.Stmt, None]] = WeakKeyDictionary()
 
 
 class Survey(NamedTuple):
     allocations: list[n.Allocate]
     checks: list[n.Check]
     prints: bool
-    atomics: bool
+    written: set[n.Var]
     # Whether a thread may wait for another, and then read what that one stored.
     synchronizes: bool
 
@@ -30,6 +29,7 @@ class Survey(NamedTuple):
         return sum(round_up(each.size, alignment) for each in layouts)
 
 
+@remembered
 def survey(kernel: n.Kernel) -> Survey:
     found = _notable(kernel)
     atomics = {stmt.op for stmt in found if isinstance(stmt, n.Atomic)}
@@ -37,16 +37,15 @@ def survey(kernel: n.Kernel) -> Survey:
         [stmt for stmt in found if isinstance(stmt, n.Allocate)],
         [stmt for stmt in found if isinstance(stmt, n.Check)],
         any(isinstance(stmt, n.Print) for stmt in found),
-        bool(atomics),
+        accesses(kernel).written,
         # Locks are made of these two.
         kernel.block_dim is not None or not atomics.isdisjoint(("cas", "exch")),
     )
 
 
+@remembered
 def _notable(routine: n.Routine) -> dict[n.Stmt, None]:
-    if routine not in _NOTABLE:
-        found: dict[n.Stmt, None] = {stmt: None for stmt in statements(routine.body) if isinstance(stmt, _KINDS)}
-        for function in dict.fromkeys(call.function for call in calls(routine.body)):
-            found |= _notable(function)
-        _NOTABLE[routine] = found
-    return _NOTABLE[routine]
+    found: dict[n.Stmt, None] = {stmt: None for stmt in contents(routine).statements if isinstance(stmt, _KINDS)}
+    for function in callees(routine):
+        found |= _notable(function)
+    return found

@@ -13,8 +13,7 @@ from transpile.lower.common import simplify
 from transpile.lower.declare import declare
 from transpile.lower.prune import prune
 from transpile.lower.scalars import legalize
-from transpile.lower.streams import ACCESS_BYTES, find_streams
-from transpile.lower.wide import widen
+from transpile.lower.streams import ACCESS_BYTES, Streams, find_streams
 from transpile.targets.base import Entry, Options, Source, Target
 from transpile.targets.cfamily.atomics import legalize_atomics
 from transpile.targets.cfamily.capacity import Capacity, check_capacity
@@ -23,6 +22,7 @@ from transpile.targets.cfamily.printf import legalize_prints
 from transpile.targets.cfamily.shuffles import Warps, use_shuffles
 from transpile.targets.cfamily.survey import Survey, survey
 from transpile.targets.cfamily.threads import place_threads
+from transpile.targets.cfamily.wide import widen
 
 
 class CFamilyTarget(Target):
@@ -69,42 +69,39 @@ class CFamilyTarget(Target):
             prototypes=printer.prototypes,
         )
 
-    def _lower(self, kernel: n.Kernel, found: Survey, options: Options, is_wide: bool = False) -> n.Kernel:
-        # Shuffles use coordinates, which `place_threads` removes. A wide kernel checks its own bounds.
-        kernel = place_threads(use_shuffles(kernel, self.warps), guard=not is_wide)
-        # All of these add arithmetic, which `legalize` then spells.
-        kernel = legalize_atomics(kernel) if found.atomics else kernel
-        kernel = legalize_prints(kernel) if found.prints else kernel
-        return declare(legalize(kernel, self.name, fast_math=options.fast_math))
-
     def _print(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> tuple[FilePrinter, dict[str, Entry]]:
         printer = FilePrinter(stem, options.prefix, kernels, self.half_add)
         flags = ["-std=c++17", *(self.fast_math_flags if options.fast_math else ())]
         entries = {}
         for kernel in kernels:
             self.check(kernel, options)
-            simple = simplify(merge_aliases(kernel, options.aliases))
-            lowered = self._lower(simple, survey(simple), options)
-            entry = printer.describe(lowered, printer.kernel(lowered, _summary(simple)))
-            wide = self._print_wide(printer, simple, options) if options.wide else None
+            # Shuffles use coordinates, which `place_threads` removes.
+            simple = use_shuffles(simplify(merge_aliases(kernel, options.aliases)), self.warps)
+            lowered, found = self._lower(simple, options), survey(simple)
+            entry = printer.describe(lowered, found, printer.kernel(lowered, found, _summary(simple)))
+            streams = find_streams(simple) if options.wide else None
+            wide = streams and _print_wide(printer, lowered, found, streams)
             entries[kernel.name] = {"file": stem + self.suffix, **entry, "wide": wide, "flags": flags}
         return printer, entries
 
-    def _print_wide(self, printer: FilePrinter, kernel: n.Kernel, options: Options) -> Entry | None:
-        if not (streams := find_streams(kernel)):
-            return None
-        aligned = [array.name for array in streams.arrays]
-        each = f"{streams.elements} elements" if streams.elements > 1 else "element"
-        summary = (
-            f"The same, but faster: one thread for each {each}, rounded up to a whole block.\n"
-            f"It needs {ACCESS_BYTES}-byte alignment of {', '.join(aligned)}."
-        )
-        lowered = self._lower(prune(widen(kernel, streams)), survey(kernel), options, is_wide=True)
-        name = printer.kernel(lowered, summary, "_wide").name
-        return {"entry_point": name, "elements": streams.elements, "alignment": ACCESS_BYTES, "aligned": aligned}
+    def _lower(self, kernel: n.Kernel, options: Options) -> n.Kernel:
+        # Both of these add arithmetic, which `legalize` then spells.
+        kernel = legalize_prints(legalize_atomics(kernel))
+        return declare(place_threads(legalize(kernel, self.name, fast_math=options.fast_math)))
 
     def _needs(self, printer: FilePrinter) -> dict[str, str]:
         return {name: templating.render(name, target=self.name).strip() for name in printer.types.needs}
+
+
+def _print_wide(printer: FilePrinter, lowered: n.Kernel, found: Survey, streams: Streams) -> Entry:
+    aligned = [array.name for array in streams.arrays]
+    each = f"{streams.elements} elements" if streams.elements > 1 else "element"
+    summary = (
+        f"The same, but faster: one thread for each {each}, rounded up to a whole block.\n"
+        f"It needs {ACCESS_BYTES}-byte alignment of {', '.join(aligned)}."
+    )
+    name = printer.kernel(widen(lowered, streams), found, summary, "_wide").name
+    return {"entry_point": name, "elements": streams.elements, "alignment": ACCESS_BYTES, "aligned": aligned}
 
 
 def _summary(kernel: n.Kernel) -> str:

@@ -12,7 +12,6 @@ LINE_WIDTH = 120
 
 # A bracket, a space before an operator, or one after a comma.
 _CUT = re.compile(r"[][(){}]| (?=(?:[-+*/?:|^&]|&&|\|\|) )|(?<=,) ")
-_MARK = re.compile(r"\0(\d*)\0")
 
 
 def string_literal(text: str) -> str:
@@ -24,7 +23,9 @@ def string_literal(text: str) -> str:
 
 def comment(text: str) -> str:
     """One `//` line. A backslash at its end, also as a trigraph, would swallow the next line."""
-    line = "".join(c if c.isprintable() else " " for c in f"// {text.removeprefix(' ')}").rstrip()
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    line = f"// {text.removeprefix(' ')}".rstrip()
     return f"{line} //" if line.endswith(("\\", "??/")) else line
 
 
@@ -32,7 +33,7 @@ def wrapped(line: str) -> Iterator[str]:
     """A long line of code in pieces, each cut at its least nested operator or comma. Text is never cut."""
     margin = " " * (len(line) - len(line.lstrip()) + 8)
     start, lead = 0, ""
-    if len(line) > LINE_WIDTH and len(margin) < LINE_WIDTH // 2 and '"' not in line and "//" not in line:
+    if len(margin) < LINE_WIDTH // 2 and '"' not in line and "//" not in line:
         while len(lead) + len(line) - start > LINE_WIDTH:
             cut = _best_cut(line, start, start + LINE_WIDTH - len(lead))
             if not cut:
@@ -71,10 +72,10 @@ class Origins:
         origins: dict[int, Span] = {}
         span, implied = None, ("", 0)
         for line in marked.split("\n"):
-            if found := _MARK.search(line):
-                span = spans[int(found[1])] if found[1] else None
-                line = _MARK.sub("", line)
-            for piece in wrapped(line) if span else (line,):
+            if "\0" in line:
+                parts = line.split("\0")
+                span, line = spans[int(parts[1])] if parts[1] else None, "".join(parts[::2])
+            for piece in wrapped(line) if span and len(line) > LINE_WIDTH else (line,):
                 if span and line_directives and implied != (span.file.name, span.line):
                     implied = (span.file.name, span.line)
                     lines.append(f"#line {span.line} {string_literal(span.file.name)}")

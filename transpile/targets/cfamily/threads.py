@@ -7,20 +7,19 @@ launch spills from y into z, and a long axis of a 3-d launch swaps places with x
 from __future__ import annotations
 
 import functools
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import assigned_by
+from transpile.ir.effects import single_assignments
 from transpile.ir.types import BOOL, INT32
-from transpile.ir.walk import R, Rewriter, expressions, statements
+from transpile.ir.walk import R, Rewriter, contents, expressions, with_body
 
 _GRID_LIMIT = 65535
 
 
-def place_threads(kernel: n.Kernel, guard: bool = True) -> n.Kernel:
+def place_threads(kernel: n.Kernel) -> n.Kernel:
     """The kernel gets the axes of `dim` as its first parameters. No `Coordinate` is left."""
     axes = range(max(kernel.rank, 1))
 
@@ -39,20 +38,21 @@ def place_threads(kernel: n.Kernel, guard: bool = True) -> n.Kernel:
         body = _Substitute(values, blocks).block(body)
         opening = prologue.cooperative(tids, blocks, kernel.block_dim, set(_variables(body)))
     else:
-        body = _Substitute(values).block(body)
-        opening = prologue.independent(tids, guard)
-    return replace(kernel, params=(*dims, *kernel.params), body=(*opening, *body))
+        if sum([type(expr) is n.Coordinate for expr in contents(kernel).expressions]) > len(named):
+            body = _Substitute(values).block(body)
+        opening = prologue.independent(tids)
+    return with_body(kernel, (*opening, *body), (*dims, *kernel.params))
 
 
 def _take_names(kernel: n.Kernel) -> tuple[dict[tuple[str, int], n.Var], n.Block]:
     """Removes the user's `i = tid()` and `b = block_id()`, so that the prologue can use the same variables."""
-    assignments = Counter([*map(assigned_by, statements(kernel.body)), *kernel.params])
+    single = single_assignments(kernel)
     named: dict[tuple[str, int], n.Var] = {}
     kept: list[n.Stmt] = []
     for stmt in kernel.body:
         match stmt:
             case n.Assign(n.Var() as var, n.Coordinate("tid" | "block" as kind, axis)) if (
-                (kind, axis) not in named and assignments[var] == 1 and var not in _variables(kept)
+                (kind, axis) not in named and var in single and var not in _variables(kept)
             ):
                 named[kind, axis] = var
             case _:
@@ -83,13 +83,13 @@ class _Prologue:
         self._dims = dims
         self._swaps: list[n.Stmt] = []
 
-    def independent(self, tids: list[n.Var], guard: bool) -> list[n.Stmt]:
+    def independent(self, tids: list[n.Var]) -> list[n.Stmt]:
         if len(tids) > 3:
             return self._numbered(tids)
         sizes = [_builtin("blockDim", axis, len(tids)) for axis in range(len(tids))]
         places = self._places(tids, self._blocks(sizes), sizes)
         outside = [_infix(tid, ">=", dim) for tid, dim in zip(tids, self._dims, strict=True)]
-        return [*self._swaps, *places, *([self._retire(build.any_of(outside))] if guard else [])]
+        return [*self._swaps, *places, self._retire(build.any_of(outside))]
 
     def cooperative(
         self, tids: list[n.Var], blocks: list[n.Var], shape: tuple[int, ...], used: set[n.Expr]
@@ -135,7 +135,7 @@ class _Prologue:
         return [*opening, n.Assign(tids[0], rest, self._span)]
 
     def _retire(self, condition: n.Expr) -> n.If:
-        return n.If((n.Arm(condition, (n.Return(None, self._span),), self._span),), (), self._span)
+        return build.when(condition, (n.Return(None, self._span),), self._span)
 
 
 class _Substitute(Rewriter):

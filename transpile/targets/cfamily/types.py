@@ -32,11 +32,12 @@ class Types:
 
     def name(self, type: Type) -> str:
         """For an array, the name of its elements' type."""
-        if type not in self.named:
-            if isinstance(type, Array):
-                return self.name(type.element)
-            self.named[type] = self._introduce(type)
-        return self.named[type]
+        if isinstance(type, Array):
+            type = type.element
+        if not (name := self.named.get(type)):
+            assert not isinstance(type, Array)
+            name = self.named[type] = self._introduce(type)
+        return name
 
     def field(self, struct: Struct, name: str) -> str:
         self.name(struct)

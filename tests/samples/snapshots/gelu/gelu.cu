@@ -36,10 +36,10 @@ extern "C" __global__ void __launch_bounds__(256) gelu(
 // It needs 16-byte alignment of x, y.
 extern "C" __global__ void __launch_bounds__(256) gelu_wide(
     int dim, const __half* __restrict__ x, int x_len, __half* __restrict__ y, int y_len) {
-    const int tid = blockIdx.x * blockDim.x + threadIdx.x;
+    const int thread = blockIdx.x * blockDim.x + threadIdx.x;
     const int groups = dim >> 3;
-    if (tid < groups) {
-        const int first = tid * 8;
+    if (thread < groups) {
+        const int first = thread * 8;
         __half x_lanes[8] = {};
         __half y_lanes[8] = {};
         tp_load_lanes(x_lanes, x, first);
@@ -52,8 +52,8 @@ extern "C" __global__ void __launch_bounds__(256) gelu_wide(
         tp_store_lanes(y_lanes, y, first);
     }
     // The elements that fill no group.
-    if (tid < dim - groups * 8) {
-        const int i = groups * 8 + tid;
+    if (thread < dim - groups * 8) {
+        const int i = groups * 8 + thread;
         const float v = __half2float(x[i]);
         const float gate = 0.5f + 0.5f * tanhf(0.7978846f * (v + 0.044715f * v * v * v));
         y[i] = __float2half_rn(v * gate);

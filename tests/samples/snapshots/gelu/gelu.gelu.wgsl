@@ -19,6 +19,10 @@ struct Params {
 var<private> x_lanes: array<f16, 8>;
 var<private> y_lanes: array<f16, 8>;
 
+fn tp_half(bits: u32) -> f16 {
+    return f16(unpack2x16float(bits).x);
+}
+
 fn tp_isnan(x: f32) -> bool {
     return (bitcast<u32>(x) & 0x7FFFFFFFu) > 0x7F800000u;
 }
@@ -26,10 +30,6 @@ fn tp_isnan(x: f32) -> bool {
 // Some drivers overflow to NaN for a large operand.
 fn tp_tanh(x: f32) -> f32 {
     return select(tanh(clamp(x, -15.0, 15.0)), x, tp_isnan(x));
-}
-
-fn tp_half(bits: u32) -> f16 {
-    return f16(unpack2x16float(bits).x);
 }
 
 fn tp_half_bits(x: f16) -> u32 {
@@ -47,16 +47,16 @@ fn round_to_half(x: f32) -> f32 {
     return bitcast<f32>((bits & 0x80000000u) | select(beyond, finite, size < 0x477FF000u));
 }
 
-fn gelu_lane(lane: i32) {
-    let v = f32(x_lanes[lane]);
-    let gate = 0.5 + 0.5 * tp_tanh(0.7978846 * (v + 0.044715 * v * v * v));
-    y_lanes[lane] = f16(round_to_half(v * gate));
-}
-
 // `at` counts half words.
 fn load_x_chunks(at: i32) -> f16 {
     let shift = u32(at & 1) * 16u;
     return tp_half((x_chunks[(at >> 1u) >> 2u][(at >> 1u) & 3] >> (shift & 31u)) & 0xFFFFu);
+}
+
+fn gelu_lane(lane: i32) {
+    let v = f32(x_lanes[lane]);
+    let gate = 0.5 + 0.5 * tp_tanh(0.7978846 * (v + 0.044715 * v * v * v));
+    y_lanes[lane] = f16(round_to_half(v * gate));
 }
 
 // `at` counts half words.

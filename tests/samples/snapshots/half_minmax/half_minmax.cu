@@ -50,10 +50,10 @@ extern "C" __global__ void __launch_bounds__(256) bounds_wide(
     const __half* __restrict__ b, int b_len,
     __half* __restrict__ low, int low_len,
     __half* __restrict__ high, int high_len) {
-    const int tid = blockIdx.x * blockDim.x + threadIdx.x;
+    const int thread = blockIdx.x * blockDim.x + threadIdx.x;
     const int groups = dim >> 3;
-    if (tid < groups) {
-        const int first = tid * 8;
+    if (thread < groups) {
+        const int first = thread * 8;
         __half a_lanes[8] = {};
         __half b_lanes[8] = {};
         __half low_lanes[8] = {};
@@ -69,8 +69,8 @@ extern "C" __global__ void __launch_bounds__(256) bounds_wide(
         tp_store_lanes(high_lanes, high, first);
     }
     // The elements that fill no group.
-    if (tid < dim - groups * 8) {
-        const int i = groups * 8 + tid;
+    if (thread < dim - groups * 8) {
+        const int i = groups * 8 + thread;
         low[i] = __float2half_rn(fminf(__half2float(a[i]), __half2float(b[i])));
         high[i] = __float2half_rn(fmaxf(__half2float(a[i]), __half2float(b[i])));
     }
@@ -99,10 +99,10 @@ extern "C" __global__ void __launch_bounds__(256) strict_bounds_wide(
     const __half* __restrict__ b, int b_len,
     __half* __restrict__ low, int low_len,
     __half* __restrict__ high, int high_len) {
-    const int tid = blockIdx.x * blockDim.x + threadIdx.x;
+    const int thread = blockIdx.x * blockDim.x + threadIdx.x;
     const int groups = dim >> 3;
-    if (tid < groups) {
-        const int first = tid * 8;
+    if (thread < groups) {
+        const int first = thread * 8;
         __half a_lanes[8] = {};
         __half b_lanes[8] = {};
         __half low_lanes[8] = {};
@@ -118,8 +118,8 @@ extern "C" __global__ void __launch_bounds__(256) strict_bounds_wide(
         tp_store_lanes(high_lanes, high, first);
     }
     // The elements that fill no group.
-    if (tid < dim - groups * 8) {
-        const int i = groups * 8 + tid;
+    if (thread < dim - groups * 8) {
+        const int i = groups * 8 + thread;
         low[i] = __float2half_rn(tp_min_nan(__half2float(a[i]), __half2float(b[i])));
         high[i] = __float2half_rn(tp_max_nan(__half2float(a[i]), __half2float(b[i])));
     }

@@ -22,10 +22,14 @@ struct Params {
 @group(0) @binding(3) var<storage, read_write> low_chunks: array<vec4u>;
 @group(0) @binding(4) var<storage, read_write> high_chunks: array<vec4u>;
 
+var<private> low_lanes: array<f16, 8>;
 var<private> a_lanes: array<f16, 8>;
 var<private> b_lanes: array<f16, 8>;
-var<private> low_lanes: array<f16, 8>;
 var<private> high_lanes: array<f16, 8>;
+
+fn tp_half(bits: u32) -> f16 {
+    return f16(unpack2x16float(bits).x);
+}
 
 fn tp_isnan(x: f32) -> bool {
     return (bitcast<u32>(x) & 0x7FFFFFFFu) > 0x7F800000u;
@@ -45,17 +49,8 @@ fn tp_max_nan(a: f32, b: f32) -> f32 {
     return select(b, a, tp_isnan(a) | (!tp_isnan(b) & (tp_rank(a) > tp_rank(b))));
 }
 
-fn tp_half(bits: u32) -> f16 {
-    return f16(unpack2x16float(bits).x);
-}
-
 fn tp_half_bits(x: f16) -> u32 {
     return pack2x16float(vec2(f32(x), 0.0));
-}
-
-fn strict_bounds_lane(lane: i32) {
-    low_lanes[lane] = f16(tp_min_nan(f32(a_lanes[lane]), f32(b_lanes[lane])));
-    high_lanes[lane] = f16(tp_max_nan(f32(a_lanes[lane]), f32(b_lanes[lane])));
 }
 
 // `at` counts half words.
@@ -68,6 +63,11 @@ fn load_a_chunks(at: i32) -> f16 {
 fn load_b_chunks(at: i32) -> f16 {
     let shift = u32(at & 1) * 16u;
     return tp_half((b_chunks[(at >> 1u) >> 2u][(at >> 1u) & 3] >> (shift & 31u)) & 0xFFFFu);
+}
+
+fn strict_bounds_lane(lane: i32) {
+    low_lanes[lane] = f16(tp_min_nan(f32(a_lanes[lane]), f32(b_lanes[lane])));
+    high_lanes[lane] = f16(tp_max_nan(f32(a_lanes[lane]), f32(b_lanes[lane])));
 }
 
 // `at` counts half words.

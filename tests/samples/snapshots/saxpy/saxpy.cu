@@ -32,10 +32,10 @@ extern "C" __global__ void __launch_bounds__(256) saxpy(
 // It needs 16-byte alignment of x, y.
 extern "C" __global__ void __launch_bounds__(256) saxpy_wide(
     int dim, float a, const float* __restrict__ x, int x_len, float* __restrict__ y, int y_len) {
-    const int tid = blockIdx.x * blockDim.x + threadIdx.x;
+    const int thread = blockIdx.x * blockDim.x + threadIdx.x;
     const int groups = dim >> 2;
-    if (tid < groups) {
-        const int first = tid * 4;
+    if (thread < groups) {
+        const int first = thread * 4;
         float x_lanes[4] = {};
         float y_lanes[4] = {};
         tp_load_lanes(x_lanes, x, first);
@@ -47,8 +47,8 @@ extern "C" __global__ void __launch_bounds__(256) saxpy_wide(
         tp_store_lanes(y_lanes, y, first);
     }
     // The elements that fill no group.
-    if (tid < dim - groups * 4) {
-        const int i = groups * 4 + tid;
+    if (thread < dim - groups * 4) {
+        const int i = groups * 4 + thread;
         y[i] = a * x[i] + y[i];
     }
 }
