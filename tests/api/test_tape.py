@@ -137,7 +137,7 @@ def test_copies_only_what_is_needed_and_overwritten(k):
         tracemalloc.stop()
         return size // a.nbytes
 
-    kept(("product", a, b, out))  # It imports and compiles.
+    kept(("product", a, b, out), ("double", out))  # It imports and compiles.
     assert kept(("product", a, b, out), ("double", out), ("double", a)) == 0
     assert kept(("product", a, b, out), ("product", a, b, out), ("double", b), ("double", b)) == 1
 
@@ -168,6 +168,17 @@ def test_a_change_between_launches(k, change):
         change(k, out)
         k["double"].launch(1, out)
     with pytest.raises(RuntimeError, match="could not follow"):
+        tape.backward(out, 1)
+
+
+def test_a_change_before_an_array_is_passed_by_value(k):
+    a, toward, out = f32(2, 3), f32(0, 0), f32(0)
+    balls = np.array([(1, 0, (1, 1))], [("size", "f4"), ("id", "i4"), ("at", "f4", 2)])
+    with transpile.Tape() as tape:
+        k["product"].launch(2, a, a, toward)
+        toward *= 2
+        k["reach"].launch(1, balls, toward, out)
+    with pytest.raises(RuntimeError, match="'toward' of reach, which was changed"):
         tape.backward(out, 1)
 
 

@@ -115,8 +115,8 @@ class Tape:
     def _observing(self, call: Call, records: bool) -> Iterator[None]:
         """Entered while the caller's arrays are still as they were before the launch."""
         originals, written = call.binding.originals, call.binding.written
-        for name in originals if records else written:
-            for watch in list(self._memory.overlapping(originals[name])):
+        for name, array in _arrays_given(call) if records else ((name, originals[name]) for name in written):
+            for watch in list(self._memory.overlapping(array)):
                 if watch.has_changed():
                     self._steps.append(_Gap(watch, f"'{name}' of {call.kernel.name}"))
         step = self._record(call) if records and all(call.binding.launch.dim) else None
@@ -261,6 +261,14 @@ class Tape:
                     memory.adjoints(part)[...] = found
                 else:
                     memory.add(part, found)
+
+
+def _arrays_given(call: Call) -> Iterator[tuple[str, AnyArray]]:
+    """A launch's arrays, and those that hold the floats of a value: such a one may be a row of another array."""
+    yield from call.binding.originals.items()
+    for name, type, arg in flatten(call.kernel.ir, call.args):
+        if not isinstance(type, Array):
+            yield from ((name, part) for _, part in _floats(type, arg))
 
 
 def _adjoint(kernel: Kernel, choice: _Choice) -> Kernel | CompileError:
