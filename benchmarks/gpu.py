@@ -19,7 +19,7 @@ from benchmarks.suite.baselines import baseline, needs_nvidia
 from benchmarks.suite.cases import CASES, FOLDER, Case, disagreement
 from benchmarks.table import Row, race, seconds
 from transpile.backends import Backend, get_backend
-from transpile.ir.effects import accesses
+from transpile.cli.bench import traffic
 from transpile.launch import Launch
 from transpile.targets import Options
 
@@ -65,7 +65,7 @@ def measure(backend: Backend, size: int) -> Iterator[Row]:
                 raise AssertionError(f"{case.name}: our {name} differs from the hand-written kernel's")
         yield Row(_TIME, case.name, ours, hand, _HAND, speedup=1.4 if case.name in _NARROW else 0.97, note=note)
         if case.streaming:
-            moved = _traffic(case, launch)
+            moved = traffic(case.kernel, launch)
             copy = _copy_time(backend, moved // 2)
             yield Row(_BANDWIDTH, case.name, ours, copy, "a copy", speedup=0.9, note=f"{moved / ours / 1e9:,.0f} GB/s")
 
@@ -78,11 +78,6 @@ def _time(backend: Backend, case: Case, sources: list[Any], launch: Launch) -> t
         # An adjoint zeroes the adjoints that it reads, and a second launch could skip its work.
         return statistics.median(program.time(case.kernel, launch.copy(), 1)[0] for _ in range(5)), result
     return statistics.median(program.time(case.kernel, launch.copy(), 2 * _REPEATS)[_REPEATS:]), result
-
-
-def _traffic(case: Case, launch: Launch) -> int:
-    used, params = accesses(case.kernel), case.kernel.params
-    return sum(launch.values[p.name].nbytes for arrays in (used.loaded, used.written) for p in params if p in arrays)
 
 
 def _arrays(backend: Backend) -> tuple[Any, Callable[[], None]]:

@@ -11,7 +11,7 @@ import numpy as np
 import transpile
 from transpile import verify
 from transpile.api.kernel import Kernel
-from transpile.backends import backend_names
+from transpile.backends import backend_names, get_backend
 from transpile.cli import console, options
 from transpile.cli.doctor import backend_status, describe_device
 from transpile.cli.run import crashed
@@ -21,8 +21,10 @@ from transpile.errors import BackendUnavailable, CompileError, Diagnostic, Kerne
 from transpile.ir import nodes
 from transpile.ir.effects import accesses
 from transpile.launch import Launch
+from transpile.limits import MAX_THREADS
 from transpile.paths import data_folder
 from transpile.targets import Options
+from transpile.targets.wgsl.limits import BINDING_BYTES
 from transpile.toolchains import workers
 
 # Sizes for generated launches. The interpreter must be able to check one, so a costly kernel gets a smaller one.
@@ -60,11 +62,11 @@ def bench(
         for kernel in kernels:
             launch = _launch(kernel, inputs)
             failures += launch is None
-            for backend in devices:
+            for backend, device in devices.items():
                 try:
                     if launch is not None:
-                        times = pool.call(_measure, kernel, launch, backend, emission, repeats)
-                        rows.append(_row(kernel, launch, *times) | {"backend": backend, "device": devices[backend]})
+                        row = pool.call(_measure, kernel, launch, backend, emission, repeats)
+                        rows.append(row | {"backend": backend, "device": device})
                 except CompileError as error:
                     console.note(error.diagnostic._replace(severity="error" if named else "warning"))
                     failures += bool(named)
@@ -107,7 +109,8 @@ def _launch(kernel: nodes.Kernel, inputs: Inputs) -> Launch | None:
     return None
 
 
-def _traffic(kernel: nodes.Kernel, launch: Launch) -> int:
+def traffic(kernel: nodes.Kernel, launch: Launch) -> int:
+    """The bytes of each array that is read, and of each that is written."""
     used = accesses(kernel)
     passes = (used.loaded | used.atomic, used.written)
     return sum(launch.values[param.name].nbytes for arrays in passes for param in kernel.params if param in arrays)
@@ -115,12 +118,34 @@ def _traffic(kernel: nodes.Kernel, launch: Launch) -> int:
 
 def _measure(
     kernel: nodes.Kernel, launch: Launch, backend: str, emission: Options, repeats: int | None
-) -> tuple[list[float], list[float]]:
-    """Seconds for the kernel, and for a copy with as much traffic, which fits the same caches."""
-    words = max(1, _traffic(kernel, launch) // 8)
+) -> dict[str, Any]:
+    moved, seconds = traffic(kernel, launch), _time(kernel, launch.copy(), backend, emission, repeats)
+    median, copy_rate = _median(seconds), _copy_rate(moved, backend, repeats)
+    return {
+        "kernel": kernel.name,
+        "dim": list(launch.dim),
+        "repeats": len(seconds),
+        "median_seconds": median,
+        "best_seconds": min(seconds),
+        "bytes": moved,
+        "gb_per_second": moved / median / 1e9,
+        "copy_gb_per_second": copy_rate / 1e9,
+        "share_of_copy": moved / median / copy_rate,
+    }
+
+
+def _copy_rate(moved: int, backend: str, repeats: int | None) -> float:
+    """The bytes a second of a copy with as much traffic, which fits the same caches; or with the most that it can."""
+    most = BINDING_BYTES // 4 if get_backend(backend).target == "wgsl" else MAX_THREADS
+    words = max(1, min(moved // 8, most))
     copy = transpile.load(data_folder("templates") / "bench" / "copy.py")["copy"].ir
-    copying = Launch((words,), {param.name: np.ones(words, np.uint32) for param in copy.params})
-    return _time(kernel, launch.copy(), backend, emission, repeats), _time(copy, copying, backend, Options(), repeats)
+    launch = Launch((words,), {param.name: np.ones(words, np.uint32) for param in copy.params})
+    return traffic(copy, launch) / _median(_time(copy, launch, backend, Options(), repeats))
+
+
+def _median(seconds: Sequence[float]) -> float:
+    """Never zero, which a coarse timer can give."""
+    return max(statistics.median(seconds), 1e-9)
 
 
 def _time(kernel: nodes.Kernel, launch: Launch, backend: str, emission: Options, repeats: int | None) -> list[float]:
@@ -130,22 +155,6 @@ def _time(kernel: nodes.Kernel, launch: Launch, backend: str, emission: Options,
     warm_up = min(int(_WARM_UP_SECONDS / once), _MOST_REPEATS)
     repeats = repeats or min(max(int(_TIMED_SECONDS / once), _FEWEST_REPEATS), _MOST_REPEATS)
     return program.time(kernel, launch, warm_up + repeats)[warm_up:]
-
-
-def _row(kernel: nodes.Kernel, launch: Launch, seconds: list[float], copy_seconds: list[float]) -> dict[str, Any]:
-    traffic = _traffic(kernel, launch)
-    median, copy = (max(statistics.median(times), 1e-9) for times in (seconds, copy_seconds))
-    return {
-        "kernel": kernel.name,
-        "dim": list(launch.dim),
-        "repeats": len(seconds),
-        "median_seconds": median,
-        "best_seconds": min(seconds),
-        "bytes": traffic,
-        "gb_per_second": traffic / median / 1e9,
-        "copy_gb_per_second": traffic / copy / 1e9,
-        "share_of_copy": copy / median,
-    }
 
 
 def _table(rows: Sequence[dict[str, Any]]) -> Iterator[list[str]]:
