@@ -57,7 +57,7 @@ def write_npz(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
 def _read(stream: IO[bytes], where: str) -> NDArray[Any]:
     try:
         shape, order, dtype = _header(stream)
-    except (ValueError, TypeError, KeyError, IndexError, SyntaxError, RecursionError):
+    except (ValueError, TypeError, KeyError, IndexError, SyntaxError, RecursionError, MemoryError):
         raise BadData(f"{where} is not in NumPy's .npy format, or its header is damaged") from None
     if dtype.hasobject:
         raise BadData(f"{where} holds pickled objects, which are never loaded; save an array of numbers")

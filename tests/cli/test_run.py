@@ -72,6 +72,7 @@ def test_generators(run, write):
     saved = run(f"{ARRAYS} grid=range:2,3 points=full:4:2.5 picks=random:500 codes=ones:2")
     assert saved["grid"].tolist() == [[0, 1, 2], [3, 4, 5]] and saved["points"].tolist() == [[2.5, 2.5]] * 4
     assert (saved["picks"].min(), saved["picks"].max() > 120, saved["codes"].tolist()) == (0, True, [0x3F80] * 2)
+    assert run(f"{ARRAYS} picks=full:2:0x10")["picks"].tolist() == [16, 16]
     line = f"{ARRAYS} grid=random:30,30 points=random:450,2:-3:-1 picks=random:99:-2:2"
     saved = run(line)
     assert 0 <= saved["grid"].min() < 0.02 and 0.98 < saved["grid"].max() <= 1
@@ -141,6 +142,7 @@ BAD_FILES = {
     "the limit": GOOD.replace(b"(4,), }" + b" " * 12, b"(4000000000000,), }"),
     "damaged": GOOD[:20],
     "is damaged": GOOD.replace(b"(4,)", b"(-4)"),
+    "header": np.lib.format.magic(2, 0) + (100_001).to_bytes(4, "little") + b"-" * 100_000 + b"1",
     "pickled": npy(np.array([Trap()])),
     ".npy format": pickle.dumps(Trap()),
     "not in": b"",
@@ -256,6 +258,14 @@ def test_bench_counts_traffic_and_compares_with_a_copy(command, kernels):
     assert row["gb_per_second"] == pytest.approx(12_000 / row["median_seconds"] / 1e9)
     assert row["share_of_copy"] == pytest.approx(row["gb_per_second"] / row["copy_gb_per_second"])
     assert "emulation" in command(*line, "-k", "saxpy").stdout
+
+
+def test_bench_takes_more_traffic_than_one_wgsl_binding_holds(command, write):
+    need_backend("wgsl")
+    write("@wp.kernel\ndef k(x: wp.array[float], y: wp.array[float]):\n    y[0] += x[0]")
+    line = ["bench", "kernels.py", "-b", "wgsl", "--repeats", 1, "x=zeros:25000000", "y=zeros:25000000", "--json"]
+    (row,) = json.loads(command(*line).stdout)["results"]
+    assert row["bytes"] == 300_000_000
 
 
 def test_compiled_code_that_crashes_is_a_message(cli, write):

@@ -1,6 +1,8 @@
-"""Values such as `zeros:64,32` and `random:1000:-1:1`."""
+"""Numbers, and values such as `zeros:64,32` and `random:1000:-1:1`."""
 
 import math
+import re
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,19 +20,36 @@ _FORMS = {"zeros": ("",), "ones": ("",), "range": ("",), "full": (":VALUE",), "r
 NAMES = tuple(_FORMS)
 # Elements to make at a time, since they are made in a wider type.
 _CHUNK = 1 << 20
+_WORDS = {"true": True, "false": False}
+
+
+def number(text: str) -> bool | int | float | None:
+    """None if the text is no number. An integer stays exact, and `-0` keeps its sign."""
+    text = text.strip().lower()
+    if text in _WORDS:
+        return _WORDS[text]
+    try:
+        if text != "-0" and re.fullmatch(r"[-+]?(0[xb]\w+|[\d_]+)", text):
+            return int(text, 10 if text.lstrip("+-").isdecimal() else 0)
+        return float(text)
+    except ValueError:
+        return None
 
 
 def generate(name: str, type: t.Type, text: str, random: np.random.Generator) -> AnyArray:
     """A parameter that is passed by value has no shape, as in `zeros` or `random:-1:1`."""
     kind, *parts = text.split(":")
     element, ndim = (type.element, type.ndim) if isinstance(type, t.Array) else (type, 0)
-    shape = integers(parts.pop(0), most=6) if ndim and parts else None if ndim else ()
+    shape: tuple[int, ...] | None = ()
+    if ndim:
+        shape = integers(parts.pop(0), most=6) if parts else None
     if shape is None or len(parts) not in [form.count(":") for form in _FORMS[kind]]:
-        forms = (kind + (":" + ",".join("NMPQ"[:ndim])) * bool(ndim) + form for form in _FORMS[kind])
+        start = f"{kind}:{','.join('NMPQ'[:ndim])}" if ndim else kind
+        forms = (start + form for form in _FORMS[kind])
         raise ValueError(f"parameter '{name}' is {type}: write {' or '.join(forms)}, not {text[:60]!r}")
     if isinstance(type, t.Array):
         # The axes of a vector or matrix may be given or left out.
-        values.check_shape(name, type, shape + values.element_shape(element) * (len(shape) == ndim))
+        values.check_shape(name, type, shape + values.element_shape(element) if len(shape) == ndim else shape)
     if (size := math.prod(shape[:ndim]) * layout(element).size) > GENERATED_BYTES:
         raise ValueError(f"parameter '{name}' would take {size:,} bytes; a generator's limit is {GENERATED_BYTES:,}")
     array = values.zeros(shape[:ndim], element)
@@ -48,10 +67,9 @@ def _fill(
         return
     (scalar,) = t.scalars_in(type)
     is_whole = scalar.kind not in ("float", "small")
-    try:
-        bounds = [int(part) if is_whole else float(part) for part in parts]
-    except ValueError:
-        raise ValueError(f"parameter '{name}' holds {scalar}, which {':'.join(parts)[:60]!r} does not suit") from None
+    bounds = [found for found in map(number, parts) if isinstance(found, int if is_whole else int | float)]
+    if len(bounds) < len(parts):
+        raise ValueError(f"parameter '{name}' holds {scalar}, which {':'.join(parts)[:60]!r} does not suit")
     if kind in ("ones", "full"):
         array[...] = values.by_value(name, scalar, bounds[0] if bounds else 1)
         return
@@ -59,7 +77,8 @@ def _fill(
     # Random integers can serve as indices into an array of the same length.
     default = min(max(len(array), 2), highest + 1) if is_whole else 1
     low, high = bounds or (0, default)
-    if not (lowest <= low < high <= highest + 1 if is_whole else 0 < high - low < math.inf):
+    widest = sys.float_info.max
+    if not (lowest <= low < high <= highest + 1 if is_whole else -widest <= low < high <= min(low + widest, widest)):
         raise ValueError(f"parameter '{name}' holds {scalar}, and cannot be drawn from {low} up to {high}")
     for start in range(0, array.size, _CHUNK):
         count = min(_CHUNK, array.size - start)
@@ -69,7 +88,7 @@ def _fill(
         elif is_whole:
             numbers = random.integers(int(low), int(high), count, array.dtype)
         else:
-            numbers = random.uniform(low, high, count)
+            numbers = random.uniform(float(low), float(high), count)
         with np.errstate(over="ignore"):
             stored = formats.encode(numbers, scalar.name) if numeric.is_coded(scalar) else numbers.astype(array.dtype)
         array.flat[start : start + count] = stored

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,8 +20,6 @@ from transpile.ir.layout import storage_dtype
 from transpile.ir.nodes import Kernel
 from transpile.ops import numeric
 from transpile.values import AnyArray
-
-_WORDS = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
@@ -67,9 +64,8 @@ class Inputs:
     def read(self, kernel: Kernel) -> dict[str, AnyArray]:
         """Values like a `Launch`'s, for those of the kernel's parameters that are given."""
         types = {param.name: param.type for param in kernel.params}
-        same = {
-            name: text[5:] for name in types if isinstance(text := self._given.get(name), str) and text[:5] == "same:"
-        }
+        texts = {name: text for name, text in self.assignments if name in types}
+        same = {name: text.removeprefix("same:") for name, text in texts.items() if text.startswith("same:")}
         try:
             found = {name: self._value(name, type) for name, type in types.items() if name not in same}
         except (TypeError, ValueError) as error:
@@ -120,7 +116,7 @@ class Inputs:
         element = type.element if isinstance(type, t.Array) else type
         if isinstance(element, t.Struct) or (isinstance(type, t.Array) and (type.ndim > 1 or "," not in text)):
             raise _unusable(name, type, text)
-        numbers = [_number(part.strip()) for part in text.removesuffix(",").split(",")]
+        numbers = [generators.number(part) for part in text.removesuffix(",").split(",")]
         if None in numbers:
             raise _unusable(name, type, text)
         if not isinstance(type, t.Array):
@@ -169,17 +165,6 @@ def _with_codes(dtype: np.dtype[Any], type: t.Type) -> np.dtype[Any]:
 
 def _element(name: str, type: t.Type, numbers: Sequence[object]) -> AnyArray:
     return values.by_value(name, type, numbers[0] if isinstance(type, t.Scalar) and len(numbers) == 1 else numbers)
-
-
-def _number(text: str) -> bool | int | float | None:
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    try:
-        if text != "-0" and re.fullmatch(r"[-+]?(0[xXbB]\w+|[\d_]+)", text):
-            return int(text, 10 if text.lstrip("+-").isdecimal() else 0)
-        return float(text)
-    except ValueError:
-        return None
 
 
 def _unusable(name: str, type: t.Type, text: str) -> ValueError:

@@ -68,11 +68,14 @@ class CpuProgram(Program):
         blocks, cores = math.prod(grid), process.cores()
         batch = max(1, blocks // (cores * _BATCHES_PER_CORE))
         state = _Launch(grid, block, _STACK_SIZE + 2 * entry["local_bytes"], 0, batch, 0)
+        # Whatever can raise comes first: an exception in one of the threads would pass for success.
+        function = self._library[f"shim_run_{entry_point}"]
+        words = [_word(kind, value) for kind, value in plan.arguments(entry, launch.dim, launch.values)]
+        arguments = (ctypes.c_size_t * len(words))(*words)
 
-        def work() -> None:
-            # This holds on to `launch`, so its arrays outlive a caller who is interrupted.
-            words = [_word(kind, value) for kind, value in plan.arguments(entry, launch.dim, launch.values)]
-            self._library[f"shim_run_{entry_point}"](ctypes.byref(state), (ctypes.c_size_t * len(words))(*words))
+        def work(held: Launch = launch) -> None:
+            """It holds on to the launch, so that the arrays outlive a caller who is interrupted."""
+            function(ctypes.byref(state), arguments)
 
         try:
             _in_threads(work, min(cores, blocks))

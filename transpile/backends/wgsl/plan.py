@@ -1,4 +1,4 @@
-"""How to dispatch a shader, worked out from its manifest entry. templates/host/js/runtime.js does the same."""
+"""How to dispatch a shader, worked out from its manifest entry. templates/host/js/launch.js does the same."""
 
 from __future__ import annotations
 
