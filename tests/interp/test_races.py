@@ -35,6 +35,7 @@ def indented(body):
         ("if i == 0:\n    x[5] = 1.0\nif i == 31:\n    x[5] = 2.0", {7, 9}),
         ("a = x[3]\nif i == 31:\n    x[3] = a", {6, 8}),
         ("a = x[3]\nif i == 0:\n    x[3] = a", {6, 8}),
+        ("if i == 0:\n    x[5] = 1.0\n    x[5] = 2.0\nif i == 31:\n    x[5] = 2.0", {7, 10}),
         ("x[0] += 1.0\nv[i].x = x[0]", {6, 7}),
         ("if i == 9:\n    x[0] = 0.0\nx[0] += 1.0", {7, 8}),
         ("if i < 4:\n    v[0][i % 3] = float(i)", {7}),
@@ -140,7 +141,8 @@ def test_shadow_memory_agrees_with_comparing_every_pair_of_accesses(elements):
                 continue
             threads = np.sort(rng.choice(6 if rng.random() < 0.3 else 3, rng.integers(1, 3), replace=False))
             cells = threads if elements == 6 and rng.random() < 0.5 else rng.integers(0, min(elements, 4), len(threads))
-            accesses = Accesses(cells, history.records(span, threads), np.array_equal(cells, threads))
+            leads = set((cells - threads).tolist())
+            accesses = Accesses(cells, history.records(span, threads), leads.pop() if len(leads) == 1 else None)
             log += [(kind, cell, thread, epochs[thread // 3]) for cell, thread in zip(cells, threads, strict=True)]
             # Every store has a value of its own, and the last lane's stays.
             overwritten = np.array([cell in cells[at + 1 :] for at, cell in enumerate(cells)])
@@ -153,6 +155,28 @@ def test_shadow_memory_agrees_with_comparing_every_pair_of_accesses(elements):
             and (a[0] != b[0] or a[0] == "write")
             and (a[2] // 3 != b[2] // 3 or a[3] == b[3])
             for a, b in itertools.combinations(log, 2)
+        )
+        assert found == expected, log
+        raced += found
+    assert 300 < raced < 1200
+
+
+def test_stores_race_exactly_if_two_unordered_ones_differ():
+    rng, span, raced = np.random.default_rng(0), Span(SourceFile("k.py", [""]), 1), 0
+    for _ in range(1500):
+        history = History(Grid((4,), (2,)))
+        shadow, epochs, log, held, found = Shadow(history, 1, 1, is_read=False), [0, 0], [], 0, False
+        for thread in rng.choice(4, 4, p=[0.65, 0.2, 0.1, 0.05]):
+            if rng.random() < 0.4:
+                history.barrier(np.array([thread // 2]))
+                epochs[thread // 2] += 1
+            value = held if rng.random() < 0.6 else 1 - held
+            accesses = Accesses(np.array([0]), history.records(span, np.array([thread])), -int(thread))
+            found |= shadow.write(accesses, np.array([value != held]), np.array([False])) is not None
+            log.append((thread, epochs[thread // 2], held := value))
+        expected = any(
+            a != b and value != other and (a // 2 != b // 2 or epoch == later)
+            for (a, epoch, value), (b, later, other) in itertools.combinations(log, 2)
         )
         assert found == expected, log
         raced += found

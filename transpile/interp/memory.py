@@ -117,7 +117,7 @@ class Memory:
         """Each scalar that is accessed: all lanes' first scalar, then their second..."""
         cells, threads = per_lane(address.elements, lanes.count), lanes.threads
         records = lanes.machine.history.records(next(lanes.frame.stack()), threads)
-        are_own = bool(cells[-1] == threads[-1] and (cells == threads).all())
+        lead = _lead(cells, threads)
         if len(self._columns) != 1:
             cells = cells * len(self._columns) + address.start
         if address.shift is not None:
@@ -125,7 +125,7 @@ class Memory:
         if address.size > 1:
             cells = (np.arange(address.size)[:, None] + cells).ravel()
             records = records[None].repeat(address.size, 0).ravel()
-        return Accesses(cells, records, are_own)
+        return Accesses(cells, records, lead)
 
     def _check_written(self, shadow: Shadow, cells: Data, lanes: Lanes) -> None:
         if self.type.space == "shared" and np.count_nonzero(fresh := shadow.last_writes(cells) == 0):
@@ -149,6 +149,11 @@ class Memory:
         found = machine.describe(Finding.RACE, lanes, lane, what, help)
         notes = (*found.notes, (span, f"{other} {race.kind} {place} here"))
         machine.warn(found._replace(message=f"data race: {found.message}", notes=notes))
+
+
+def _lead(elements: Data, threads: Data) -> int | None:
+    lead = int(elements[0]) - int(threads[0])
+    return lead if int(elements[-1]) - int(threads[-1]) == lead and (elements - threads == lead).all() else None
 
 
 def _differ(held: Value, stored: Value) -> Data:

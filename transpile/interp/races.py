@@ -26,12 +26,12 @@ _LOOSE_AGREEMENTS = 16
 
 
 class Accesses(NamedTuple):
-    """What one statement does to an array: the numbers of some scalars, each with a record of the same stamp."""
+    """What one statement does to an array: the numbers of some scalars, each with a record."""
 
     cells: Data
     records: Data
-    # Whether each is to the element that has its thread's number.
-    are_own: bool
+    # The number of the element less that of the thread, if it is the same for all.
+    lead: int | None
 
     @property
     def pairs(self) -> Data:
@@ -93,15 +93,15 @@ class Witnesses:
     The latest gives way only to an access that is ordered after it. The other is an access that was not, and is from
     another block if there ever was such a one, since no barrier can order that.
 
-    In most arrays each thread keeps to its own element. As long as they do, a cell implies its thread, so only
-    stamps are kept: usually one byte for each scalar, and not eight.
+    In most arrays each thread keeps to one element, as in `y[i]` or `y[i + 1]`. As long as all accesses have one
+    `lead`, a cell implies its thread, so only stamps are kept: usually one byte for each scalar, and not eight.
     """
 
-    def __init__(self, history: History, size: int, width: int) -> None:
+    def __init__(self, history: History, size: int, width: int, lead: int | None) -> None:
         self._history = history
         self._width = width
-        self._only_stamps = True
-        self._latest: Data = np.zeros(size, np.uint8)
+        self.lead = lead
+        self._latest: Data = np.zeros(size, np.int64 if lead is None else np.uint8)
         self._other: Data | None = None
 
     @property
@@ -111,17 +111,18 @@ class Witnesses:
     def latest(self, cells: Data) -> Data:
         """The records, with 0 for a cell that has none."""
         kept: Data = self._latest[cells]
-        if self._only_stamps and np.count_nonzero(kept):
-            return np.where(kept, kept.astype(np.int64) << _THREAD_BITS | cells // self._width, 0)
+        if self.lead is not None and np.count_nonzero(kept):
+            threads = cells // self._width - self.lead
+            return np.where(kept, kept.astype(np.int64) << _THREAD_BITS | threads, 0)
         return kept
 
     def add(self, accesses: Accesses) -> int:
         """Returns how many of the accesses are unordered with an earlier one of this kind."""
-        cells, records, are_own = accesses
-        if self._only_stamps and are_own:
-            self._add_stamp(cells, int(records[0]) >> _THREAD_BITS)
+        cells, records, lead = accesses
+        if lead is not None and lead == self.lead:
+            self._add_stamps(cells, records >> _THREAD_BITS)
             return 0
-        if self._only_stamps:
+        if self.lead is not None:
             self._keep_whole_records()
         if np.count_nonzero(earlier := self._latest[cells]):
             self._latest[cells] = np.where(self._history.unordered(earlier, records), earlier, records)
@@ -134,8 +135,8 @@ class Witnesses:
 
     def rivals(self, accesses: Accesses) -> Data | None:
         """For each access, a kept one that is unordered with it, or 0. None if there are none at all."""
-        cells, records, are_own = accesses
-        if self._only_stamps and are_own:
+        cells, records, lead = accesses
+        if lead is not None and lead == self.lead:
             return None
         rivals = None
         for earlier in (self.latest(cells), *(() if self._other is None else (self._other[cells],))):
@@ -143,15 +144,15 @@ class Witnesses:
                 rivals = np.where(unordered, earlier, 0 if rivals is None else rivals)
         return rivals
 
-    def _add_stamp(self, cells: Data, stamp: int) -> None:
-        if stamp >> 8 * self._latest.itemsize:
-            self._latest = self._latest.astype(np.min_scalar_type(stamp))
-        self._latest[cells] = stamp
+    def _add_stamps(self, cells: Data, stamps: Data) -> None:
+        if (needed := np.min_scalar_type(stamps.max())).itemsize > self._latest.itemsize:
+            self._latest = self._latest.astype(needed)
+        self._latest[cells] = stamps.astype(self._latest.dtype)
 
     def _keep_whole_records(self) -> None:
         cells, records = np.flatnonzero(self._latest), np.zeros(len(self._latest), np.int64)
         records[cells] = self.latest(cells)
-        self._latest, self._only_stamps = records, False
+        self._latest, self.lead = records, None
 
     def _add_others(self, cells: Data, records: Data, home: Data) -> None:
         """`home` is the block of the latest access to each cell."""
@@ -182,6 +183,8 @@ class Shadow:
         self._width = width
         self._is_read = is_read
         self._seen: dict[Kind, Witnesses] = {}
+        # The stores whose values have been replaced. Agreeing with the present value is not agreeing with those.
+        self._replaced: Witnesses | None = None
 
     def read(self, accesses: Accesses) -> Race | None:
         race = self._find(accesses, "atomically updates")
@@ -194,28 +197,28 @@ class Shadow:
             rest = (~covered).nonzero()[0]
             if not len(rest):
                 return race
-            accesses = Accesses(accesses.cells[rest], accesses.records[rest], accesses.are_own)
+            accesses = Accesses(accesses.cells[rest], accesses.records[rest], accesses.lead)
             if clash := self._find(accesses, "writes"):
                 race = clash._replace(position=int(rest[clash.position]))
-        self._witnesses("reads").add(accesses)
+        self._witnesses("reads", accesses).add(accesses)
         return race
 
     def update(self, accesses: Accesses) -> tuple[Race | None, int]:
         """Also returns how many of the updates meet another thread's."""
-        contended = self._witnesses("atomically updates").add(accesses)
+        contended = self._witnesses("atomically updates", accesses).add(accesses)
         return self._find(accesses, "writes", "reads"), contended
 
     def write(self, accesses: Accesses, changed: Data, overwritten: Data) -> Race | None:
         """A store has `changed` its scalar, or was `overwritten` with something else by a lane beside it."""
         race = self._find(accesses, "reads", "atomically updates")
-        writes = self._witnesses("writes")
-        rivals = writes.rivals(accesses)
-        if race is None and rivals is not None and np.count_nonzero(clash := (rivals != 0) & changed):
-            race = Race(first(clash), int(rivals[first(clash)]), "writes")
+        writes = self._witnesses("writes", accesses)
+        if race is None and (rivals := writes.rivals(accesses)) is not None:
+            race = self._disagreement(accesses, rivals, changed)
         if race is None and np.count_nonzero(overwritten):
             position = first(overwritten)
             winner = first((accesses.cells == accesses.cells[position]) & ~overwritten)
             race = Race(position, int(accesses.records[winner]), "writes")
+        self._note_replaced(writes, accesses.cells, changed)
         if writes.add(accesses) and race is None and self._is_read:
             agreements = self._history.agreements.setdefault(self, [])
             agreements.append(accesses.pairs)
@@ -233,20 +236,39 @@ class Shadow:
         records = [writes.latest(cells) for writes in self._writers()]
         return functools.reduce(np.maximum, records) if records else np.zeros(len(cells), np.int64)
 
+    def _disagreement(self, accesses: Accesses, rivals: Data, changed: Data) -> Race | None:
+        """Among stores that have `rivals`, one whose value is not that of them all."""
+        race = _first_race(np.where(changed, rivals, 0), "writes")
+        if race is None and self._replaced is not None:
+            return _first_race(self._replaced.rivals(accesses), "writes")
+        return race
+
+    def _note_replaced(self, writes: Witnesses, cells: Data, changed: Data) -> None:
+        records = writes.latest(cells)
+        if np.count_nonzero(records) and np.count_nonzero(gone := changed & (records != 0)):
+            self._replaced = self._replaced or Witnesses(self._history, self._size, self._width, writes.lead)
+            self._replaced.add(Accesses(cells[gone], records[gone], writes.lead))
+
     def _writers(self) -> list[Witnesses]:
         return [witnesses for kind, witnesses in self._seen.items() if kind != "reads"]
 
-    def _witnesses(self, kind: Kind) -> Witnesses:
+    def _witnesses(self, kind: Kind, accesses: Accesses) -> Witnesses:
         if kind not in self._seen:
-            self._seen[kind] = Witnesses(self._history, self._size, self._width)
+            self._seen[kind] = Witnesses(self._history, self._size, self._width, accesses.lead)
         return self._seen[kind]
 
     def _find(self, accesses: Accesses, *kinds: Kind) -> Race | None:
         for kind in kinds:
-            if kind in self._seen and (rivals := self._seen[kind].rivals(accesses)) is not None:
-                position = first(rivals != 0)
-                return Race(position, int(rivals[position]), kind)
+            if kind in self._seen and (race := _first_race(self._seen[kind].rivals(accesses), kind)):
+                return race
         return None
+
+
+def _first_race(rivals: Data | None, kind: Kind) -> Race | None:
+    if rivals is None or not np.count_nonzero(rivals):
+        return None
+    position = first(rivals != 0)
+    return Race(position, int(rivals[position]), kind)
 
 
 def _merged(arrays: list[Data]) -> Data:
