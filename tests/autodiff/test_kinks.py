@@ -13,6 +13,7 @@ CASES = {
     "min": ("y[0] = wp.min(a, b)", (2, 2), (0, 1)),
     "max": ("y[0] = wp.max(a, b)", (2, 2), (0, 1)),
     "min_of_nan": ("y[0] = wp.min(a, b)", (2, np.nan), (1, 0)),
+    "close_contest": ("for j in range(2):|  wp.atomic_max(y, 0, x[j])", (1 + 2**-22, 1), (1, 0)),
     "clamp_low": ("y[0] = wp.clamp(a, b, 5.0)", (2, 2), (1, 0)),
     "clamp_high": ("y[0] = wp.clamp(a, 0.0, b)", (2, 2), (0, 1)),
     "length": ("y[0] = wp.length(wp.vec2(a, b))", (0, 0), (0, 0)),

@@ -5,12 +5,12 @@ Two equal polynomials have equal values, as long as no loop in which they vary h
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from transpile.autodiff.jumps import Loop, counter_steps
+from transpile.autodiff.polynomials import Polynomial, Unknown, alone, number
 from transpile.autodiff.usage import changed, is_array, is_global, replaced_by, written_by
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -21,59 +21,6 @@ from transpile.ir.walk import blocks, children, subexpressions
 # A longer polynomial is taken as one unknown.
 _MOST_TERMS = 16
 _LONGEST_FORMULA = 40
-
-
-@dataclass(eq=False)
-class Unknown:
-    """A value that is not analysed further. It may differ from one trip of any of `loops` to the next."""
-
-    number: int
-    loops: frozenset[Loop] = frozenset()
-    is_natural: bool = False
-    # It counts the trips of this loop, in steps that are never zero. A `step` of None is not constant.
-    counts: Loop | None = None
-    step: int | None = None
-    # If known, it is at least zero and below this.
-    bound: Polynomial | None = None
-
-
-Product = tuple[Unknown, ...]
-
-
-class Polynomial(frozenset[tuple[Product, int]]):
-    """Products of unknowns, each with its factor."""
-
-    __slots__ = ()
-
-    @staticmethod
-    def of(terms: Iterable[tuple[Product, int]]) -> Polynomial:
-        total: Counter[Product] = Counter()
-        for product, factor in terms:
-            total[tuple(sorted(product, key=lambda unknown: unknown.number))] += factor
-        return Polynomial(term for term in total.items() if term[1])
-
-    def plus(self, other: Polynomial, factor: int = 1) -> Polynomial:
-        return Polynomial.of([*self, *((product, factor * theirs) for product, theirs in other)])
-
-    def times(self, other: Polynomial) -> Polynomial:
-        return Polynomial.of((a + b, x * y) for a, x in self for b, y in other)
-
-    @property
-    def constant(self) -> int | None:
-        return None if any(product for product, _ in self) else sum(factor for _, factor in self)
-
-    @property
-    def loops(self) -> frozenset[Loop]:
-        return frozenset(loop for product, _ in self for unknown in product for loop in unknown.loops)
-
-    @property
-    def is_natural(self) -> bool:
-        """Whether it is sure not to be negative."""
-        return all(factor > 0 and all(unknown.is_natural for unknown in product) for product, factor in self)
-
-
-def number(value: int) -> Polynomial:
-    return Polynomial.of([((), value)])
 
 
 class Site(NamedTuple):
@@ -125,7 +72,7 @@ class Survey:
 
     def _forget(self, variables: Iterable[n.Var], loops: Iterable[Loop]) -> None:
         for var in variables:
-            self._values[var], self._formulas[var] = _alone(self._unknown(loops)), None
+            self._values[var], self._formulas[var] = alone(self._unknown(loops)), None
 
     def _block(self, block: n.Block, outer: Site) -> None:
         for stmt in block:
@@ -187,7 +134,7 @@ class Survey:
         trip = self._unknown(inside, is_natural=True)
         trip.counts, trip.step = loop, 1
         for var, (sign, amount) in counter_steps(loop).items():
-            counters[var] = self._value(var).plus(self._value(amount).times(_alone(trip)), sign)
+            counters[var] = self._value(var).plus(self._value(amount).times(alone(trip)), sign)
         if isinstance(loop, n.For):
             start, stop, step = map(self._value, (loop.start, loop.stop, loop.step))
             rises, falls = step.is_natural, (step.constant or 0) < 0
@@ -195,7 +142,7 @@ class Survey:
             counter.counts, counter.step = loop, step.constant
             counter.bound = stop if rises and start.is_natural else None
             # Counting from the start shows that the index of `for j in range(1, n): a[j - 1]` is not negative.
-            counters[loop.var] = _alone(counter).plus(number(max(start.constant or 0, 0) if rises else 0))
+            counters[loop.var] = alone(counter).plus(number(max(start.constant or 0, 0) if rises else 0))
         self._forget(changed([loop]), inside)
         self._values.update(counters)
         self._block(loop.body, site._replace(loops=inside))
@@ -216,7 +163,7 @@ class Survey:
         key = (expr, args)
         if key not in self._known:
             loops = (loop for arg in args for loop in arg.loops)
-            self._known[key] = _alone(self._unknown(loops, isinstance(expr, n.Coordinate | n.Extent)))
+            self._known[key] = alone(self._unknown(loops, isinstance(expr, n.Coordinate | n.Extent)))
         return self._known[key]
 
 
@@ -237,7 +184,3 @@ def safe_load(array: n.Var, indices: Sequence[n.Expr]) -> n.Expr:
         tests += [build.op("ge", index, build.op("neg", extent)), build.op("lt", index, extent)]
     element = build.index(array, *indices)
     return n.Conditional(build.all_of(tests), element, build.zero(element.type), element.type)
-
-
-def _alone(unknown: Unknown) -> Polynomial:
-    return Polynomial([((unknown,), 1)])

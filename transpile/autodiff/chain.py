@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from transpile.autodiff.collectives import collective_adjoint, is_collective
+from transpile.autodiff.collectives import collective_gradient, is_collective
 from transpile.autodiff.jumps import when
 from transpile.autodiff.operators import arithmetic, is_zero, operator_of
-from transpile.autodiff.scope import Gradient, Scope
+from transpile.autodiff.scope import Scope
 from transpile.autodiff.types import adjoint_scalar, adjoint_type, converted, float_fields, is_differentiable, rebased
 from transpile.autodiff.usage import LocalRewriter, is_array, is_global, is_shared
 from transpile.errors import Span
@@ -154,7 +154,9 @@ class _Chain:
         return out + [stmt for place, var in sums.items() for stmt in self._accumulate(place, var)]
 
     def flow(self, expr: n.Expr, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
-        """`tested` is the seed that the innermost `if` around these statements found not to be zero."""
+        """`tested` is a seed that an `if` around these statements found not to be zero, with nothing between it and
+        `expr` that could hide an infinity.
+        """
         if not self._scope.is_active(expr):
             return []
         out: list[n.Stmt] = []
@@ -211,12 +213,12 @@ class _Chain:
         return [when(build.op("le", size, build.const(FORMATS[expr.type].largest, wide)), body, self._span)]
 
     def _primitive(self, expr: n.Op, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
-        derivative, wide = PRIMITIVES[expr.name].derivative, adjoint_scalar(expr.type)
-        assert derivative is not None, f"{expr.name} is never active"
+        wide = adjoint_scalar(expr.type)
         args = tuple(build.convert(arg, wide) if is_differentiable(arg.type) else arg for arg in expr.args)
         result = self._value(n.Op(expr.name, args, wide))
         (seed, negated), terms = _unsigned(seed), dict[n.Expr, n.Expr]()
-        for arg, term in zip(expr.args, derivative([self._value(arg) for arg in args], result, seed), strict=True):
+        shares = PRIMITIVES[expr.name].derivative([self._value(arg) for arg in args], result, seed)
+        for arg, term in zip(expr.args, shares, strict=True):
             if term is not None and self._scope.is_active(arg):
                 term = self._factored(_simplified(term), seed)
                 terms[arg] = _sum(terms[arg], term) if arg in terms else term
@@ -277,8 +279,7 @@ class _Chain:
         if not active:
             return out
         if is_collective(call.function):
-            adjoint = collective_adjoint(call.function, scope.block_dim)
-            gradient = Gradient(adjoint, (0,)[: len(adjoint.params) - 1], True, (), (0,), True) if seed else None
+            gradient = collective_gradient(call.function, scope.block_dim) if seed else None
         else:
             gradient = scope.find_gradient(call.function, active, seed is not None)
         if gradient is None:
@@ -295,9 +296,8 @@ class _Chain:
             out.append(n.Invoke(function, tuple(args), result, span))
         else:
             self._name(result, build.call(function, *args), out)
-        for position, part in zip(
-            gradient.returned, [result] if gradient.is_bare else build.parts(result), strict=True
-        ):
+        parts = [result] if gradient.is_bare else build.parts(result)
+        for position, part in zip(gradient.returned, parts, strict=True):
             arg = call.args[position]
             out += self.flow(arg, converted(part, adjoint_type(arg.type)), None)
         return out

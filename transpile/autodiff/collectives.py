@@ -6,6 +6,7 @@ They stay calls, so a target can still use shuffles for them. Those of vectors a
 from __future__ import annotations
 
 from transpile import check
+from transpile.autodiff.scope import Gradient
 from transpile.autodiff.types import adjoint_type
 from transpile.ir import nodes as n
 from transpile.ir.types import Scalar
@@ -26,9 +27,10 @@ def is_collective(function: n.Function) -> bool:
     return function.span.file.builtin and function.name in names and isinstance(function.result, Scalar)
 
 
-def collective_adjoint(function: n.Function, block_dim: tuple[int, ...]) -> n.Function:
-    """It takes the operand, if it needs it, and the result's adjoint."""
+def collective_gradient(function: n.Function, block_dim: tuple[int, ...]) -> Gradient:
     name, *choice = _ADJOINTS[function.name]
     operand = function.params[0].type
-    operands = [operand] if name == "_block_extreme_grad" else []
-    return check.library(name, *operands, adjoint_type(operand), *choice, block_dim=block_dim)
+    # Sums are linear, so only the extremes need their operand.
+    values = (0,) if name == "_block_extreme_grad" else ()
+    adjoint = check.library(name, *(operand for _ in values), adjoint_type(operand), *choice, block_dim=block_dim)
+    return Gradient(adjoint, values, seeded=True, arrays=(), returned=(0,), is_bare=True)

@@ -6,6 +6,7 @@ anew, and a target may round it differently this time, so the value must not be 
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from transpile.autodiff.jumps import when
@@ -21,15 +22,15 @@ from transpile.ops import PRIMITIVES
 from transpile.ops.floats import FORMATS
 from transpile.ops.terms import Term, apply, either
 
-# A value this close to the winner's is taken for it.
+# A rounded value this close to the winner's is taken for it.
 _ULPS = 4
 _REASON = "gradient: atomic min or max"
 
 
-def check_contests(body: n.Block, active: set[n.Var]) -> None:
-    """Refuses the contests whose winner cannot be told."""
+def check_contests(body: n.Block, active: set[n.Var]) -> set[n.Var]:
+    """Refuses the contests whose winner cannot be told. Returns the arrays whose contestants may be rounded."""
     writes = [stmt for stmt in statements(body) if isinstance(stmt, n.Assign | n.Atomic)]
-    rounding = _Rounding(body, {})
+    rounding, rounded = _Rounding(body, {}), set()
     for stmt in writes:
         if not (isinstance(stmt, n.Atomic) and is_contest(stmt) and (array := root(stmt.target)) in active):
             continue
@@ -40,12 +41,15 @@ def check_contests(body: n.Block, active: set[n.Var]) -> None:
         elif any(not isinstance(other, n.Atomic) or other.op != stmt.op for other in rivals):
             problem = f"has no gradient, as the kernel also writes '{array.name}' in another way"
             help = "do the other writes in a kernel of their own"
-        elif rounding.of(stmt.args[0]).error > 1:
+        elif (error := rounding.of(stmt.args[0]).error) is _Error.ANY:
             problem = "has no gradient, as rounding could hide which thread's value won"
             help = "store the values to an array in one kernel, and apply the atomic to its elements in a second"
         else:
+            if error is _Error.FEW_ULPS:
+                rounded.add(array)
             continue
         raise refuse(stmt.span, f"this atomic_{stmt.op} of floats {problem}", help, _REASON)
+    return rounded
 
 
 def claim(scope: Scope, stmt: n.Atomic, seed: n.Var) -> list[n.Stmt]:
@@ -56,23 +60,34 @@ def claim(scope: Scope, stmt: n.Atomic, seed: n.Var) -> list[n.Stmt]:
     out: list[n.Stmt] = [n.Assign(value, stmt.args[0], span), n.Assign(seed, build.zero(seed.type), span)]
     for ours, winner, adjoint, part in zip(*map(build.scalars, sides), strict=True):
         wide, taken = build.scalar_type(part), scope.seed(part.type)
-        slack = _ULPS * 2.0 ** -FORMATS[build.scalar_type(ours)].fraction_bits
         a, b = Term(ours).to(wide), Term(winner).to(wide)
-        won = either(apply("eq", a, b), apply("abs", a - b) < apply("min", apply("abs", a), apply("abs", b)) * slack)
+        won = apply("eq", a, b)
+        if root(stmt.target) in scope.rounded:
+            slack = _ULPS * 2.0 ** -FORMATS[build.scalar_type(ours)].fraction_bits
+            won = either(won, apply("abs", a - b) < apply("min", apply("abs", a), apply("abs", b)) * slack)
         take = [n.Atomic("exch", adjoint, (build.zero(wide),), taken, span), n.Assign(part, taken, span)]
         out.append(when(won.expr, take, span))
     return out
 
 
-class _Quality(NamedTuple):
-    """`error` is 0 for the same bits every time, 1 for a few ULP, and 2 for anything more."""
+class _Error(IntEnum):
+    """How far two evaluations of a value can differ."""
 
-    error: int
+    NONE = 0
+    FEW_ULPS = 1
+    ANY = 2
+
+
+class _Quality(NamedTuple):
+    """A sum of values that are never negative, or natural, cannot cancel."""
+
+    error: _Error
     is_natural: bool = False
 
 
 def _worst(qualities: list[_Quality]) -> _Quality:
-    return _Quality(max((q.error for q in qualities), default=0), all(q.is_natural for q in qualities))
+    error = max((quality.error for quality in qualities), default=_Error.NONE)
+    return _Quality(error, all(quality.is_natural for quality in qualities))
 
 
 class _Rounding:
@@ -89,16 +104,16 @@ class _Rounding:
             elif isinstance(stmt, n.Invoke) and stmt.result:
                 self._values.setdefault(stmt.result, []).append(n.Call(stmt.function, stmt.args, stmt.result.type))
             elif isinstance(stmt, n.Atomic):
-                self._known[root(stmt.target)] = _Quality(2)
+                self._known[root(stmt.target)] = _Quality(_Error.ANY)
             elif isinstance(stmt, n.Return) and stmt.value:
                 self._values.setdefault(None, []).append(stmt.value)
 
     def of(self, expr: n.Expr) -> _Quality:
         match expr:
             case _ if not is_differentiable(expr.type):
-                return _Quality(0, is_natural=True)
+                return _Quality(_Error.NONE, is_natural=True)
             case n.Const(value):
-                return _Quality(0, value >= 0)
+                return _Quality(_Error.NONE, value >= 0)
             case n.Var():
                 return self._variable(expr)
             case n.Call(function, args):
@@ -110,14 +125,14 @@ class _Rounding:
     def _variable(self, var: n.Var) -> _Quality:
         if var not in self._known:
             # One that depends on itself gathers error.
-            self._known[var] = _Quality(2)
-            given = self._params.get(var, _Quality(0))
+            self._known[var] = _Quality(_Error.ANY)
+            given = self._params.get(var, _Quality(_Error.NONE))
             self._known[var] = _worst([given, *map(self.of, self._values.get(var, ()))])
         return self._known[var]
 
     def _call(self, function: n.Function, args: tuple[_Quality, ...]) -> _Quality:
         if function.builtin in ("length", "length_sq"):
-            return _Quality(max(args[0].error, 1), is_natural=True)
+            return _Quality(max(args[0].error, _Error.FEW_ULPS), is_natural=True)
         if (function, args) not in self._calls:
             inner = _Rounding(function.body, dict(zip(function.params, args, strict=True)))
             inner._calls = self._calls
@@ -131,5 +146,7 @@ class _Rounding:
         is_natural = name in ("sqrt", "exp") or (name in ("add", "mul", "div") and is_natural)
         is_natural |= name == "mul" and expr.args[0] == expr.args[1]
         if name in ("mul", "div", "sqrt") or (name == "add" and is_natural):
-            return _Quality(max(error, 1), is_natural)
-        return _Quality(2 if error else int(PRIMITIVES[name].rounds), is_natural)
+            return _Quality(max(error, _Error.FEW_ULPS), is_natural)
+        if error is not _Error.NONE:
+            return _Quality(_Error.ANY, is_natural)
+        return _Quality(_Error.FEW_ULPS if PRIMITIVES[name].rounds else _Error.NONE, is_natural)

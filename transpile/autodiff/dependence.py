@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from transpile.autodiff.addresses import Access, Polynomial, number
+from transpile.autodiff.addresses import Access
 from transpile.autodiff.jumps import Loop
+from transpile.autodiff.polynomials import Polynomial, number
 from transpile.ir import nodes as n
 
 

@@ -8,27 +8,25 @@ is `Unavailable`. None of this carries adjoints: those go through the adjoint ar
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from transpile import check
-from transpile.autodiff.addresses import Access, Polynomial, Survey, safe_load
+from transpile.autodiff.addresses import Access, Survey, safe_load
 from transpile.autodiff.dependence import are_apart, are_apart_in_any_threads, may_overlap, ordering_axes
 from transpile.autodiff.inline import atomic_update
-from transpile.autodiff.jumps import Loop, split_exit, static_trips, when, with_blocks
+from transpile.autodiff.jumps import Loop, when, with_blocks
 from transpile.autodiff.marks import Assumption, Passive, Unavailable, unordered_result
+from transpile.autodiff.polynomials import Polynomial
 from transpile.autodiff.types import rebased
-from transpile.autodiff.usage import LocalRewriter
 from transpile.errors import Diagnostic, Span, refuse
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import block_accesses
 from transpile.ir.types import INT32
 from transpile.ir.walk import blocks, statements
 
 STORED_THEN_LOADED = "gradient: stored, then loaded"
-MOST_UNROLLED_TRIPS = 36
 # Each load may have to be compared with each store.
 MOST_COMPARISONS = 20_000
 
@@ -258,28 +256,3 @@ def _unknown(load: Access, span: Span, store: Span, in_loop: bool) -> Diagnostic
     message = f"the gradient needs this value of '{load.element.array.name}', which {writer} may have just stored"
     help = "keep the values in a local or shared array, or store them in one kernel and load them in the next"
     return Diagnostic(span, message, help, reason=STORED_THEN_LOADED, notes=((store, "the store is here"),))
-
-
-class Unroller(LocalRewriter):
-    """Unrolls the short loops that write to some arrays, so that each trip has slots of its own."""
-
-    def __init__(self, arrays: set[n.Var]) -> None:
-        super().__init__()
-        self._arrays = arrays
-        self._copies = 1
-        self.has_unrolled = False
-
-    def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
-        trips = static_trips(stmt)
-        is_short = trips is not None and len(trips) * self._copies <= MOST_UNROLLED_TRIPS
-        if not is_short or self._arrays.isdisjoint(block_accesses([stmt]).written):
-            return super().stmt(stmt)
-        assert isinstance(stmt, n.For) and trips is not None
-        (body, stop), span, outer = split_exit(stmt), stmt.span, self._copies
-        self._copies, self.has_unrolled = outer * len(trips), True
-        out: list[n.Stmt] = []
-        for value in trips:
-            trip = [n.Assign(stmt.var, build.const(value), span), *self.block(body)]
-            out += [when(build.op("not", stop), trip, span)] if stop and out else trip
-        self._copies = outer
-        return out

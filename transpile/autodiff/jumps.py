@@ -117,8 +117,8 @@ class _Structurer:
     def _jump(self, stmt: _Jump, flags: _Flags) -> Iterator[n.Stmt]:
         if isinstance(stmt, n.Return) and stmt.value is not None and self._result:
             yield n.Assign(self._result, stmt.value, stmt.span)
-        count = 3 if isinstance(stmt, n.Return) else 2 if isinstance(stmt, n.Break) else 1
-        for flag in dict.fromkeys(flags[:count]):
+        raised = {n.Continue: [flags.skip], n.Break: [flags.skip, flags.stop], n.Return: [*flags]}[type(stmt)]
+        for flag in dict.fromkeys(raised):
             yield n.Assign(flag, build.TRUE, stmt.span)
 
     def _stmt(self, stmt: n.Stmt, flags: _Flags, depth: int) -> list[n.Stmt]:
@@ -132,7 +132,7 @@ class _Structurer:
         kinds, span = {type(jump) for jump in _jumps(loop.body)}, loop.span
         stop = n.Var("stop", BOOL)
         flags = _Flags(n.Var("skip", BOOL) if n.Continue in kinds else stop, stop, n.Var("returned", BOOL))
-        body = [n.Assign(flag, build.FALSE, span) for flag in dict.fromkeys(flags[:2])] if kinds else []
+        body = [n.Assign(flag, build.FALSE, span) for flag in dict.fromkeys((flags.skip, stop))] if kinds else []
         ends_early = kinds & {n.Break, n.Return}
         rest = self.block(loop.body, flags, 0)
         new = replace(loop, body=join_exit([*body, *rest], stop if ends_early else None, span))

@@ -8,15 +8,16 @@ from dataclasses import replace
 from transpile.autodiff.activity import active_variables
 from transpile.autodiff.bits import check_bit_casts
 from transpile.autodiff.contests import check_contests
-from transpile.autodiff.forwarding import STORED_THEN_LOADED, Unroller, forward_stores
+from transpile.autodiff.forwarding import STORED_THEN_LOADED, forward_stores
 from transpile.autodiff.inline import Inliner
 from transpile.autodiff.jumps import without_jumps
-from transpile.autodiff.parameters import signature
+from transpile.autodiff.parameters import Signature, signature
 from transpile.autodiff.routines import adjoint_body, find_gradient, polished
 from transpile.autodiff.scope import Scope
 from transpile.autodiff.types import float_fields
+from transpile.autodiff.unroll import Unroller
 from transpile.autodiff.usage import is_array, usage
-from transpile.errors import CompileError
+from transpile.errors import CompileError, Span
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses
@@ -38,21 +39,7 @@ def adjoint(
     arrays in `idle` must be zero on entry, and what only they depend on is not differentiated.
     """
     aliases = tuple(aliases)
-    added = signature(kernel, wrt, aliases)
-    extra = {name: n.Var(name, type) for declared in added.declared for name, type in leaves(*declared)}
-    adjoints, results = (
-        {param: extra[names[param.name]] for param in kernel.params if param.name in names}
-        for names in (added.adjoints, added.results)
-    )
-    empty = replace(
-        kernel,
-        name=f"{kernel.name}_grad",
-        signature=(*kernel.signature, *added.declared),
-        params=(*kernel.params, *extra.values()),
-        doc=f"The adjoint of {kernel.name}. Give it the arrays as they were before that launch.",
-        derivation=n.Derivation(kernel.name, added.adjoints, added.results),
-    )
-
+    shell, adjoints, results = _shell(kernel, signature(kernel, wrt, aliases))
     merged = merge_aliases(kernel, aliases)
     written, owned = accesses(merged).written.intersection(kernel.params), owned_arrays(merged)
     outputs = {array for array in written if array.name not in idle}
@@ -61,21 +48,15 @@ def adjoint(
     inliner = Inliner(changing, owned, kernel.span)
     body = inliner.block(without_jumps(merged.body, None, kernel.span))
     active = active_variables(body, adjoints, outputs)
-    check_contests(body, active)
+    rounded = check_contests(body, active)
 
     def derive(body: n.Block) -> n.Kernel:
         arrays = {param: adjoint for param, adjoint in adjoints.items() if is_array(param)}
-        scope = Scope(active, arrays, list(inliner.arrays), find_gradient, kernel.block_dim or (), results, owned)
-        first = build.const(0)
-        totals = [
-            n.Atomic("add", total, (share,), None, kernel.span)
-            for param, array in adjoints.items()
-            if param in active and not is_array(param)
-            for total, share in zip(*map(float_fields, (build.index(array, first), scope.adjoint(param))), strict=True)
-        ]
+        block_dim = kernel.block_dim or ()
+        scope = Scope(active, arrays, list(inliner.arrays), find_gradient, block_dim, results, rounded, owned)
         forwarded = forward_stores(body, changing, owned, kernel.span)
-        sweeps = adjoint_body(scope, forwarded, totals, empty.params, kernel.span)
-        return polished(scope, replace(empty, body=sweeps))
+        sweeps = adjoint_body(scope, forwarded, _totals(scope, adjoints, kernel.span), shell.params, kernel.span)
+        return polished(scope, replace(shell, body=sweeps))
 
     try:
         return derive(body)
@@ -85,3 +66,32 @@ def adjoint(
         if error.diagnostic.reason != STORED_THEN_LOADED or not unroller.has_unrolled:
             raise
     return derive(unrolled)
+
+
+def _shell(kernel: n.Kernel, added: Signature) -> tuple[n.Kernel, dict[n.Var, n.Var], dict[n.Var, n.Var]]:
+    """The adjoint kernel without its body, and the maps of `added` with variables in place of names."""
+    extra = {name: n.Var(name, type) for declared in added.declared for name, type in leaves(*declared)}
+
+    def by_parameter(names: dict[str, str]) -> dict[n.Var, n.Var]:
+        return {param: extra[names[param.name]] for param in kernel.params if param.name in names}
+
+    shell = replace(
+        kernel,
+        name=f"{kernel.name}_grad",
+        signature=(*kernel.signature, *added.declared),
+        params=(*kernel.params, *extra.values()),
+        body=(),
+        doc=f"The adjoint of {kernel.name}. Give it the arrays as they were before that launch.",
+        derivation=n.Derivation(kernel.name, added.adjoints, added.results),
+    )
+    return shell, by_parameter(added.adjoints), by_parameter(added.results)
+
+
+def _totals(scope: Scope, adjoints: dict[n.Var, n.Var], span: Span) -> list[n.Stmt]:
+    """Adds this thread's share of the adjoint of each value parameter to the array of one element that holds it."""
+    out: list[n.Stmt] = []
+    for param, array in adjoints.items():
+        if param in scope.active and not is_array(param):
+            totals, shares = float_fields(build.index(array, build.const(0))), float_fields(scope.adjoint(param))
+            out += [n.Atomic("add", total, (share,), None, span) for total, share in zip(totals, shares, strict=True)]
+    return out

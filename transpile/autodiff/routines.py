@@ -35,23 +35,32 @@ _GRADIENTS: WeakKeyDictionary[n.Function, dict[tuple[frozenset[int], bool], Grad
 def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Iterable[n.Var], span: Span) -> n.Block:
     """Both sweeps of a body that has been through `without_jumps` and the `Inliner`, and then `end`."""
     sweeps = (*Sweeper(scope).both(body), *end)
-    adjoints = scope.adjoint_variables
-    given = set(params)
-    unset = dict.fromkeys(var for var in (*changed(sweeps), *scope.adjoints.values()) if not is_array(var))
-    cleared = [*(var for var in unset if var not in given), *filter(is_shared, scope.arrays)]
-    sweeps, _ = needed([*(n.Assign(var, build.zero(var.type), span) for var in cleared), *sweeps])
+    sweeps, _ = needed([*_cleared(scope, sweeps, set(params), span), *sweeps])
     for stmt in statements(sweeps):
         if isinstance(stmt, Unavailable):
             raise CompileError(stmt.diagnostic)
-    sweeps = _Assumptions(_read(sweeps)).block(sweeps)
-
-    local = {array for array in scope.arrays if not is_shared(array)} - scope.stores
-    lean, _ = needed(ZeroFolder(adjoints, local, restates=True).block(sweeps))
-    lean = GuardFlattener(scope).block(lean)
-    lean, _ = needed(CopyFolder(_mentioned(body)).block(ZeroFolder(adjoints, local, restates=False).block(lean)))
+    lean = _folded(scope, _Assumptions(_read(sweeps)).block(sweeps), kept=_mentioned(body))
     used = _mentioned(lean)
     allocations = [n.Allocate(array, span, zeroed=array not in scope.stores) for array in scope.arrays if array in used]
     return (*allocations, *CopyExpander(scope.block_dim).block(lean))
+
+
+def _cleared(scope: Scope, sweeps: n.Block, params: set[n.Var], span: Span) -> list[n.Stmt]:
+    """Zeroes every local variable and shared array. Liveness drops what is overwritten before it is read."""
+    local = dict.fromkeys(var for var in (*changed(sweeps), *scope.adjoints.values()) if not is_array(var))
+    unset = [*(var for var in local if var not in params), *filter(is_shared, scope.arrays)]
+    return [n.Assign(var, build.zero(var.type), span) for var in unset]
+
+
+def _folded(scope: Scope, sweeps: n.Block, kept: set[n.Var]) -> n.Block:
+    """Without idle zeros and copies, other than those into `kept`."""
+    adjoints = scope.adjoint_variables
+    local = {array for array in scope.arrays if not is_shared(array)} - scope.stores
+    sweeps, _ = needed(ZeroFolder(adjoints, local, restates=True).block(sweeps))
+    sweeps = GuardFlattener(scope).block(sweeps)
+    sweeps = ZeroFolder(adjoints, local, restates=False).block(sweeps)
+    sweeps, _ = needed(CopyFolder(kept).block(sweeps))
+    return sweeps
 
 
 def polished(scope: Scope, routine: R) -> R:

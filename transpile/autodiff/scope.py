@@ -46,6 +46,8 @@ class Scope:
     find_gradient: GradientFinder
     block_dim: tuple[int, ...] = ()
     results: dict[n.Var, n.Var] = field(default_factory=dict)
+    # The contested arrays whose values a target may round differently when it computes them again.
+    rounded: set[n.Var] = field(default_factory=set)
     # The array parameters in which no two threads touch one element.
     owned: set[n.Var] = field(default_factory=set)
     # The variables that are assigned once, and read only within the adjoint of one expression.

@@ -5,7 +5,6 @@ At a kink, each makes Warp's choice.
 
 from __future__ import annotations
 
-from transpile.ir.types import FLOAT32
 from transpile.ops.terms import Term, apply, either
 
 
@@ -34,9 +33,7 @@ def copysign(g: Term, y: Term, x: Term, sign: Term) -> tuple[Term, None]:
 
 
 def quotient(g: Term, y: Term, a: Term, b: Term) -> tuple[Term, Term]:
-    """With one division, except in 16 bits, where a reciprocal can overflow and costs precision."""
-    if b.type.bits == 16:
-        return g / b, -(g / b * y)
+    """With one division."""
     return g * (1 / b), -(g * (1 / b) * (a * (1 / b)))
 
 
@@ -53,24 +50,12 @@ def arcsine(g: Term, x: Term) -> Term:
     return apply("select", apply("abs", x) < 1, g / apply("sqrt", (1 - x) * (1 + x)), 0)
 
 
-def arctangent(g: Term, y: Term, x: Term) -> tuple[Term]:
-    x = _wide(x)
-    return ((_wide(g) / (1 + x * x)).to(g.type),)
-
-
 def angle(g: Term, y: Term, rise: Term, run: Term) -> tuple[Term, Term]:
     """Zero at the origin."""
-    rise, run = _wide(rise), _wide(run)
     square = rise * rise + run * run
-    to_rise, to_run = (apply("select", square > 0, side / square * _wide(g), 0) for side in (run, -rise))
-    return to_rise.to(g.type), to_run.to(g.type)
+    return apply("select", square > 0, run / square * g, 0), apply("select", square > 0, -rise / square * g, 0)
 
 
 def gaussian(x: Term) -> Term:
     """The slope of erf."""
     return 1.1283791670955126 * apply("exp", -(x * x))
-
-
-def _wide(x: Term) -> Term:
-    """Squares overflow a 16-bit float long before the derivative does."""
-    return x.to(FLOAT32) if x.type.bits == 16 else x

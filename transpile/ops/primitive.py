@@ -13,7 +13,6 @@ from transpile.ops.terms import Term
 Meaning = Callable[..., Any]
 # (the result's adjoint, the result, *operands) -> what each operand's adjoint gains.
 Rule = Callable[..., Sequence[Term | None]]
-Derivative = Callable[[Sequence[n.Expr], n.Expr, n.Expr], tuple[n.Expr | None, ...]]
 
 
 class Accuracy(NamedTuple):
@@ -81,14 +80,10 @@ class Primitive(NamedTuple):
         """Whether every target gives the same float32 bits, subnormals apart."""
         return self.cuda_accuracy == self.hip_accuracy == self.wgsl_accuracy == EXACT
 
-    @property
-    def derivative(self) -> Derivative | None:
-        """(operands, result, the result's adjoint) -> what each operand's adjoint gains. None if always zero.
+    def derivative(self, args: Sequence[n.Expr], result: n.Expr, seed: n.Expr) -> list[n.Expr | None]:
+        """What each operand's adjoint gains from the result's, in float32 or float64. None where that is zero.
 
         The terms repeat the expressions that they are given.
         """
-        return self._differentiate if self.rule else None
-
-    def _differentiate(self, args: Sequence[n.Expr], result: n.Expr, seed: n.Expr) -> tuple[n.Expr | None, ...]:
-        assert self.rule is not None
-        return tuple(term.expr if term else None for term in self.rule(Term(seed), Term(result), *map(Term, args)))
+        assert self.rule is not None, f"the slope of {self.name} is always zero"
+        return [term.expr if term else None for term in self.rule(Term(seed), Term(result), *map(Term, args))]

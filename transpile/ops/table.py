@@ -155,7 +155,7 @@ _TABLE = (
               lambda xp, condition, a, b: xp.where(condition, a, b),
               rule=lambda g, y, condition, a, b: (None, *d.choice(condition, g))),
     Primitive("convert", X, ANY, "The value in another type, with at most one rounding", None,
-              rule=lambda g, y, x: (g.to(x.type) if x.type.is_float and y.type.is_float else None,)),
+              rule=lambda g, y, x: (g.to(x.type),)),
     Primitive("bitcast", X, ANY - BOOLS, "The same bits, as another type of the same size", None),
 
     # Whole numbers
@@ -193,7 +193,8 @@ _TABLE = (
           lambda g, y, x: (d.arcsine(g, x),), (2, 4, Accuracy(12)), wgsl="tp_asin", domain=(-0.9, 0.9)),
     _math("acos", "The arccosine of `x` clamped to [-1, 1]", lambda xp, x: xp.arccos(_unit(xp, x)),
           lambda g, y, x: (-d.arcsine(g, x),), (2, 4, Accuracy(12)), wgsl="tp_acos", domain=(-0.9, 0.9)),
-    _math("atan", "The arctangent", lambda xp, x: xp.arctan(x), d.arctangent, (2, 5, Accuracy(6)), wgsl="tp_atan"),
+    _math("atan", "The arctangent", lambda xp, x: xp.arctan(x), lambda g, y, x: (g / (1 + x * x),),
+          (2, 5, Accuracy(6)), wgsl="tp_atan"),
     _math("atan2", "The angle of the point (`x`, `y`), with C's special cases", lambda xp, y, x: xp.arctan2(y, x),
           d.angle, (3, 6, Accuracy(6)), params=("y", "x"), wgsl="tp_atan2", domain=POSITIVE),
 
