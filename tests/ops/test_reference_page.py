@@ -1,5 +1,8 @@
 """docs/primitives.md comes from the table. Run this file as a script to write it again."""
 
+# A row of a table cannot be wrapped.
+# ruff: noqa: E501
+
 import math
 from pathlib import Path
 
@@ -22,10 +25,16 @@ ACCURACY = """
 ## Accuracy
 
 How far a float32 result may be from the correctly rounded one. Every other primitive is correctly rounded, or exact.
-These are the bounds that `verify` allows, not measurements. They follow the published ones of CUDA, of OpenCL (for
-AMD's device library) and of WGSL. There, `cbrt`, `log10`, `erf`, `erfc` and the inverse trigonometric functions are
-our own. float64 has the same bounds in its own units. A 16-bit float is worked out in float32 and then rounded, which
-can add one unit of its own. No bound has been checked on a GPU, nor figure by figure against the vendors' tables.
+These are the bounds that `verify` allows. None has been checked on a GPU.
+
+| Column | Rests on |
+| --- | --- |
+| CUDA | The tables of maximum errors in the CUDA C++ Programming Guide, which NVIDIA tests but does not guarantee |
+| HIP | The bounds of OCML, AMD's device library, and for `sqrt` the larger error that HIP's math API reference reports |
+| WGSL | The accuracy table of the WGSL specification, with every step of a formula at its worst. `cbrt`, `log10`, `erf`, `erfc` and the inverse trigonometric functions are our own formulas. The specification bounds `sin` and `cos` only from -pi to pi: the term in `x` is our allowance beyond |
+
+float64 has these bounds in its own units, and 4 more for the error of the reference. A 16-bit float is worked out in
+float32 and then rounded, which can add one unit of its own.
 
 | Primitive | CUDA | HIP | WGSL |
 | --- | --- | --- | --- |

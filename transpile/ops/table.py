@@ -1,7 +1,7 @@
 """The table of primitives. The checker, the interpreter, the targets, the tests and the reference page all read it.
 
-Accuracies are those of CUDA's programming guide, of OpenCL (which AMD's device library meets), and of the WGSL
-specification. A helper of ours has the error of the builtins that it is made of.
+Accuracies are those of CUDA's programming guide, of AMD's OCML and HIP manuals, and of the WGSL specification. The last
+measures from the true result, so ours are larger by its rounding. A helper of ours has the error of its parts.
 """
 
 from __future__ import annotations
@@ -57,7 +57,9 @@ def _wave_error(x: Any) -> Any:
 
 
 def _tangent_error(np: Any, y: Any, x: Any) -> Any:
-    return _wave_error(x) * (1 + y) / np.maximum(abs(np.cos(x)) - _wave_error(x), 0)
+    inherited = _wave_error(x) * (1 + y) / np.maximum(abs(np.cos(x)) - _wave_error(x), 0)
+    # The division errs in units of the quotient that it finds, which near zero is mostly error.
+    return inherited * (1 + 3 * EPSILON)
 
 
 def _power_error(np: Any, y: Any, a: Any, b: Any) -> Any:
@@ -69,7 +71,7 @@ def _floor_error(np: Any, y: Any, a: Any, b: Any) -> Any:
     return np.where((miss <= slack) & ((miss > 0) | (y > 2**20)), 1 + slack, 0)
 
 
-_WAVE = Accuracy(0, 0, lambda np, y, x: _wave_error(x), "2^-11 + 2^-22 abs(x)")
+_WAVE = Accuracy(1, 0, lambda np, y, x: _wave_error(x), "2^-11 + 2^-22 abs(x)")
 _GROWING = Accuracy(5, 0, lambda np, y, x: 2 * EPSILON * abs(x) * y, "2 abs(x) ULP")
 _LOGARITHM = Accuracy(4, 2.0**-21)
 
@@ -167,20 +169,20 @@ _TABLE = (
 
     # Powers and logarithms
     Primitive("sqrt", X, FLOATS, "The square root", lambda xp, x: xp.sqrt(x), rule=lambda g, y, x: (0.5 * g / y,),
-              c="sqrt", wgsl="sqrt", rounds=True, wgsl_accuracy=Accuracy(5), domain=POSITIVE),
+              c="sqrt", wgsl="sqrt", rounds=True, hip_accuracy=Accuracy(1), wgsl_accuracy=Accuracy(7), domain=POSITIVE),
     _math("cbrt", "The cube root", lambda xp, x: xp.cbrt(x), lambda g, y, x: (g / (3 * y * y),),
           (1, 2, Accuracy(4)), wgsl="tp_cbrt", domain=POSITIVE),
     _math("pow", "`a` to the power `b`, with C's special cases", lambda xp, a, b: xp.power(a, b), d.power,
           (4, 16, Accuracy(4, 0, _power_error, "that of exp2(b log2(a))")),
           params=AB, wgsl="tp_pow", domain=POSITIVE),
     _math("exp", "The exponential", lambda xp, x: xp.exp(x), lambda g, y, x: (g * y,),
-          (2, 3, _GROWING._replace(ulps=3)), fast_c="__expf"),
+          (2, 3, _GROWING._replace(ulps=4)), fast_c="__expf"),
     _math("log", "The natural logarithm", lambda xp, x: xp.log(x), lambda g, y, x: (g / x,),
           (1, 3, _LOGARITHM), fast_c="__logf", domain=POSITIVE),
     _math("log2", "The logarithm to base 2", lambda xp, x: xp.log2(x), lambda g, y, x: (g / (x * math.log(2)),),
           (1, 3, _LOGARITHM), fast_c="__log2f", domain=POSITIVE),
     _math("log10", "The logarithm to base 10", lambda xp, x: xp.log10(x), lambda g, y, x: (g / x * math.log10(math.e),),
-          (2, 3, _LOGARITHM), fast_c="__log10f", wgsl="tp_log10", domain=POSITIVE),
+          (2, 3, _LOGARITHM._replace(ulps=6)), fast_c="__log10f", wgsl="tp_log10", domain=POSITIVE),
 
     # Angles
     _math("sin", "The sine", lambda xp, x: xp.sin(x), lambda g, y, x: (g * apply("cos", x),),
@@ -188,28 +190,28 @@ _TABLE = (
     _math("cos", "The cosine", lambda xp, x: xp.cos(x), lambda g, y, x: (-(g * apply("sin", x)),),
           (2, 4, _WAVE), fast_c="__cosf"),
     _math("tan", "The tangent", lambda xp, x: xp.tan(x), lambda g, y, x: (g * (1 + y * y),),
-          (4, 5, Accuracy(3, 0, _tangent_error, "that of sin(x) / cos(x)")), fast_c="__tanf", domain=(-1.25, 1.25)),
+          (4, 5, Accuracy(4, 0, _tangent_error, "that of sin(x) / cos(x)")), fast_c="__tanf", domain=(-1.25, 1.25)),
     _math("asin", "The arcsine of `x` clamped to [-1, 1]", lambda xp, x: xp.arcsin(_unit(xp, x)),
-          lambda g, y, x: (d.arcsine(g, x),), (2, 4, Accuracy(12)), wgsl="tp_asin", domain=(-0.9, 0.9)),
+          lambda g, y, x: (d.arcsine(g, x),), (2, 4, Accuracy(16)), wgsl="tp_asin", domain=(-0.9, 0.9)),
     _math("acos", "The arccosine of `x` clamped to [-1, 1]", lambda xp, x: xp.arccos(_unit(xp, x)),
-          lambda g, y, x: (-d.arcsine(g, x),), (2, 4, Accuracy(12)), wgsl="tp_acos", domain=(-0.9, 0.9)),
+          lambda g, y, x: (-d.arcsine(g, x),), (2, 4, Accuracy(16)), wgsl="tp_acos", domain=(-0.9, 0.9)),
     _math("atan", "The arctangent", lambda xp, x: xp.arctan(x), lambda g, y, x: (g / (1 + x * x),),
-          (2, 5, Accuracy(6)), wgsl="tp_atan"),
+          (2, 5, Accuracy(7)), wgsl="tp_atan"),
     _math("atan2", "The angle of the point (`x`, `y`), with C's special cases", lambda xp, y, x: xp.arctan2(y, x),
-          d.angle, (3, 6, Accuracy(6)), params=("y", "x"), wgsl="tp_atan2", domain=POSITIVE),
+          d.angle, (3, 6, Accuracy(7)), params=("y", "x"), wgsl="tp_atan2", domain=POSITIVE),
 
     # Hyperbolic and error functions
     _math("sinh", "The hyperbolic sine", lambda xp, x: xp.sinh(x), lambda g, y, x: (g * apply("cosh", x),),
-          (3, 4, _GROWING._replace(absolute=4 * EPSILON))),
+          (3, 4, _GROWING._replace(ulps=8, absolute=4 * EPSILON))),
     _math("cosh", "The hyperbolic cosine", lambda xp, x: xp.cosh(x), lambda g, y, x: (g * apply("sinh", x),),
           (2, 4, _GROWING)),
     _math("tanh", "The hyperbolic tangent", lambda xp, x: xp.tanh(x), lambda g, y, x: (g * (1 - y * y),),
-          (2, 5, Accuracy(0, 1e-5)), wgsl="tp_tanh"),
+          (2, 5, Accuracy(1, 1e-5)), wgsl="tp_tanh"),
     _math("erf", "The error function", lambda xp, x: xp.erf(x), lambda g, y, x: (g * d.gaussian(x),),
           (2, 16, Accuracy(8)), wgsl="tp_erf", domain=(-2, 2)),
     _math("erfc", "`1 - erf(x)`, without the cancellation", lambda xp, x: xp.erfc(x),
           lambda g, y, x: (-(g * d.gaussian(x)),),
-          (4, 16, Accuracy(12, 0, lambda np, y, x: 3 * EPSILON * np.clip(x, 0, 10) ** 2 * y, "3 x^2 ULP")),
+          (4, 16, Accuracy(18, 0, lambda np, y, x: 3 * EPSILON * np.clip(x, 0, 10) ** 2 * y, "3 x^2 ULP")),
           wgsl="tp_erfc", domain=(-2, 2)),
 )
 # fmt: on
