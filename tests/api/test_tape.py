@@ -182,6 +182,49 @@ def test_a_change_before_an_array_is_passed_by_value(k):
         tape.backward(out, 1)
 
 
+def test_a_value_that_is_read_from_an_array_which_the_launch_writes(k):
+    """out[0] += size * dot(at, toward), with `toward` the first two of out."""
+    balls, out = np.array([(2, 0, (3, 4))], [("size", "f4"), ("id", "i4"), ("at", "f4", 2)]), f32(1, 1)
+    with transpile.Tape() as tape:
+        k["reach"].launch(1, balls, out[:2], out)
+    tape.backward(out, f32(1, 0))
+    assert tape.grad(out).tolist() == [7, 8]
+
+
+def test_an_output_that_the_host_changed(k):
+    a, out = f32(3), f32(0)
+    with transpile.Tape() as tape:
+        k["product"].launch(1, a, a, out)
+    for _ in range(2):
+        k["double"].launch(1, out)
+    tape.backward(out, 1)
+    assert tape.grad(a).tolist() == [6]
+    out /= 2
+    with pytest.raises(RuntimeError, match="an output, which was changed"):
+        tape.backward(out, 1)
+
+
+def test_a_launch_between_two_recordings_is_a_gap(k):
+    a, out, tape = f32(3), f32(0), transpile.Tape()
+    with tape:
+        k["product"].launch(1, a, a, out)
+    k["double"].launch(1, out)
+    with tape:
+        k["double"].launch(1, out)
+    with pytest.raises(RuntimeError, match="could not follow"):
+        tape.backward(out, 1)
+
+
+def test_only_what_is_all_in_wrt_has_a_gradient(k):
+    a, out = f32(2, 3, 4), f32(0)
+    with transpile.Tape(wrt=[a[:1], a[1:2]]) as tape:
+        k["product"].launch(1, a[:1], a[1:2], out)
+    tape.backward(out, 1)
+    assert tape.grad(a[:2]).tolist() == [3, 2]
+    with pytest.raises(ValueError, match="a part of it"):
+        tape.grad(a)
+
+
 def test_a_refusal_counts_only_if_the_gradient_needs_it(k):
     a, packed, squares = f32(2, 3), f32(0, 0), f32(0, 0)
     with transpile.Tape() as tape:

@@ -80,10 +80,14 @@ class _Step:
 
 
 class _Gap(NamedTuple):
-    """An array that changed between two launches, by no launch that the tape recorded."""
+    """An array that was changed by no launch that the tape recorded. `what` says which one, and when."""
 
     watch: Watch
-    where: str
+    what: str
+
+    @classmethod
+    def before(cls, call: Call, name: str, watch: Watch) -> _Gap:
+        return cls(watch, f"the array given as '{name}' of {call.kernel.name}, which was changed before that launch")
 
 
 class Tape:
@@ -95,6 +99,8 @@ class Tape:
     def __init__(self, wrt: Iterable[AnyArray] | None = None) -> None:
         self._memory = Memory()
         self._steps: list[_Step | _Gap] = []
+        # Changed by a launch that was not recorded. That is a gap only if a recorded one uses them afterwards.
+        self._overwritten: set[Watch] = set()
         self._has_gradients = False
         self._chosen = None if wrt is None else _arrays("wrt", wrt)
         for array in self._chosen or ():
@@ -117,15 +123,17 @@ class Tape:
         originals, written = call.binding.originals, call.binding.written
         for name, array in _arrays_given(call) if records else ((name, originals[name]) for name in written):
             for watch in list(self._memory.overlapping(array)):
-                if watch.has_changed():
-                    self._steps.append(_Gap(watch, f"'{name}' of {call.kernel.name}"))
+                if watch.has_changed() or (records and watch in self._overwritten):
+                    self._steps.append(_Gap.before(call, name, watch))
+                    self._overwritten.discard(watch)
         step = self._record(call) if records and all(call.binding.launch.dim) else None
         changed = {watch: None for name in written for watch in self._memory.overlapping(originals[name])}
         for watch in changed:
             watch.before_write()
         yield
-        for watch in changed if records else ():
-            watch.has_changed()
+        for watch in changed:
+            if watch.has_changed() and not records:
+                self._overwritten.add(watch)
         if step:
             step.arguments |= {name: watch.keep() for name, watch in step.results.items()}
 
@@ -168,12 +176,12 @@ class Tape:
 
     def _check_views(self, call: Call, arguments: Mapping[str, object]) -> None:
         """An adjoint cannot follow floats through a view of another type."""
-        for name, ours in arguments.items():
-            for theirs in self._memory.overlapping(ours.array) if isinstance(ours, Watch) else ():
-                assert isinstance(ours, Watch)
+        watches = {name: value for name, value in arguments.items() if isinstance(value, Watch)}
+        for name, ours in watches.items():
+            for theirs in self._memory.overlapping(ours.array):
                 types = (ours.type, theirs.type)
                 if any(map(autodiff.is_differentiable, types)) and not set.intersection(*map(scalars_in, types)):
-                    self._steps.append(_Gap(min(ours, theirs, key=_lacks_floats), f"'{name}' of {call.kernel.name}"))
+                    self._steps.append(_Gap.before(call, name, min(ours, theirs, key=_lacks_floats)))
 
     def backward(self, outputs: AnyArray | Sequence[AnyArray], seeds: Any) -> None:
         """Works out the gradients of `sum(seeds * outputs)`, for one array and its seed or for two lists.
@@ -194,6 +202,9 @@ class Tape:
                 if amounts.dtype.kind == "u" and amounts.dtype == part.dtype:
                     raise TypeError("a seed holds numbers, even where its output holds raw codes: pass floats")
                 self._memory.add(part, np.broadcast_to(amounts.astype(np.float64), part.shape))
+            for watch in self._memory.overlapping(array):
+                if watch.has_changed():
+                    self._steps.append(_Gap(watch, "an output, which was changed after its last launch"))
         for step in reversed(self._steps):
             if isinstance(step, _Step):
                 self._undo(step)
@@ -206,8 +217,8 @@ class Tape:
         if not self._has_gradients:
             raise RuntimeError("there are no gradients yet: call backward first")
         _arrays("grad", [array])
-        if self._chosen is not None and array.size and not any(np.shares_memory(array, a) for a in self._chosen):
-            raise ValueError("this array is not among those in the tape's wrt")
+        if self._chosen is not None and not _covers(self._chosen, array):
+            raise ValueError("this array, or a part of it, is not among those in the tape's wrt")
         known = self._known(array, "array")
         gradient = np.zeros(array.shape, _gradient_dtype(array.dtype, known, ()))
         for path, part in known.items():
@@ -226,8 +237,8 @@ class Tape:
     def _cross(self, gap: _Gap) -> None:
         if any(self._memory.adjoints(part).any() for _, part in _floats(gap.watch.type, gap.watch.array)):
             raise RuntimeError(
-                f"the gradient passes through the array given as {gap.where}, which was changed before that launch "
-                "by something that the tape could not follow; change it with a kernel, or use a new array"
+                f"the gradient passes through {gap.what} by something that the tape could not follow; "
+                "change it with a kernel, or use a new array"
             )
 
     def _undo(self, step: _Step) -> None:
@@ -254,8 +265,10 @@ class Tape:
 
         launch = Launch(step.dim, {name: bound[name].view() for name in types})
         gradient.run(launch, step.backend, step.options)
-        for name, parts in step.floats.items():
-            for path, part in parts.items() if name not in dict(step.choice.aliases) else ():
+        distinct = [name for name in step.floats if name not in dict(step.choice.aliases)]
+        # Written arrays first: a value may have been read from one of them, and adds to what they are left with.
+        for name in sorted(distinct, key=lambda name: name not in step.written):
+            for path, part in step.floats[name].items():
                 found = _select(bound[names[name]], path).reshape(part.shape)
                 if name in step.written:
                     memory.adjoints(part)[...] = found
@@ -300,6 +313,17 @@ def _arrays(name: str, given: Any) -> list[AnyArray]:
         if not isinstance(array, np.ndarray):
             raise TypeError(f"{name} takes NumPy arrays, not {type(array).__name__}")
     return arrays
+
+
+def _covers(arrays: Sequence[AnyArray], array: AnyArray) -> bool:
+    """Whether each float of `array` is also one of `arrays`."""
+    if any(array is each for each in arrays):
+        return True
+    marks = Memory()
+    for _, part in (field for each in arrays for field in _fields(each)):
+        if _may_be_float(part.dtype):
+            marks.adjoints(part)[...] = 1
+    return all(marks.adjoints(part).all() for _, part in _fields(array) if _may_be_float(part.dtype))
 
 
 def _floats(type: Type, arg: Any, path: _Path = ()) -> Iterator[tuple[_Path, AnyArray]]:
