@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,17 +12,17 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from transpile import autodiff, values
+from transpile.api import parts
 from transpile.api.kernel import Kernel
 from transpile.api.memory import Contents, Memory, Watch
+from transpile.api.parts import FieldPath
 from transpile.binding import Binding, flatten
 from transpile.errors import CompileError
 from transpile.ir.effects import accesses
-from transpile.ir.types import Array, Struct, Type, scalars_in
+from transpile.ir.types import Array, Type, scalars_in
 from transpile.launch import Launch
 from transpile.targets import Options
 from transpile.values import AnyArray
-
-_Path = tuple[str, ...]
 
 
 class _Choice(NamedTuple):
@@ -71,7 +70,7 @@ class _Step:
     dim: tuple[int, ...]
     backend: str
     options: Options
-    floats: dict[str, dict[_Path, AnyArray]]
+    floats: dict[str, dict[FieldPath, AnyArray]]
     written: list[str]
     # For the adjoint's parameters: a value, the contents that it needs, or an array of which it needs the shape.
     arguments: dict[str, AnyArray | Contents | Watch]
@@ -104,7 +103,7 @@ class Tape:
         self._has_gradients = False
         self._chosen = None if wrt is None else _arrays("wrt", wrt)
         for array in self._chosen or ():
-            for _, part in _fields(array):
+            for _, part in parts.fields(array):
                 self._memory.mark(part)
 
     def __enter__(self) -> Tape:
@@ -144,18 +143,18 @@ class Tape:
     def _record(self, call: Call) -> _Step | None:
         kernel, launch, originals = call.kernel, call.binding.launch, call.binding.originals
         leaves = {name: (type, originals.get(name, arg)) for name, type, arg in flatten(kernel.ir, call.args)}
-        floats = {name: dict(_floats(type, arg)) for name, (type, arg) in leaves.items()}
+        floats = {name: dict(parts.in_argument(type, arg)) for name, (type, arg) in leaves.items()}
         is_chosen = self._memory.is_marked if self._chosen is not None else lambda _: True
-        wrt = [name for name, parts in floats.items() if any(map(is_chosen, parts.values()))]
+        wrt = [name for name, by_field in floats.items() if any(map(is_chosen, by_field.values()))]
         written = [name for name in call.binding.written if floats[name]]
         arguments: dict[str, AnyArray | Contents | Watch] = {
             name: self._watch(arg, type) if name in originals else launch.values[name]
             for name, (type, arg) in leaves.items()
         }
         self._check_views(call, arguments)
-        floats = {name: parts for name, parts in floats.items() if wrt and (name in wrt or name in written)}
-        for parts in floats.values():
-            for part in parts.values():
+        floats = {name: by_field for name, by_field in floats.items() if wrt and (name in wrt or name in written)}
+        for by_field in floats.values():
+            for part in by_field.values():
                 self._memory.mark(part)
         if not wrt or not written:
             return None
@@ -198,7 +197,7 @@ class Tape:
             if np.shape(seed) not in (array.shape, ()) or np.asarray(seed).dtype.names != array.dtype.names:
                 raise ValueError(f"a seed must have its output's fields and shape {array.shape}, not {np.shape(seed)}")
             for path, part in self._known(array, "output").items():
-                amounts = _select(np.asarray(seed), path)
+                amounts = parts.select(np.asarray(seed), path)
                 if amounts.dtype.kind == "u" and amounts.dtype == part.dtype:
                     raise TypeError("a seed holds numbers, even where its output holds raw codes: pass floats")
                 self._memory.add(part, np.broadcast_to(amounts.astype(np.float64), part.shape))
@@ -217,25 +216,25 @@ class Tape:
         if not self._has_gradients:
             raise RuntimeError("there are no gradients yet: call backward first")
         _arrays("grad", [array])
-        if self._chosen is not None and not _covers(self._chosen, array):
+        if self._chosen is not None and not parts.covers(self._chosen, array):
             raise ValueError("this array, or a part of it, is not among those in the tape's wrt")
         known = self._known(array, "array")
-        gradient = np.zeros(array.shape, _gradient_dtype(array.dtype, known, ()))
+        gradient = np.zeros(array.shape, parts.gradient_dtype(array.dtype, known, ()))
         for path, part in known.items():
-            _select(gradient, path)[...] = self._memory.adjoints(part)
+            parts.select(gradient, path)[...] = self._memory.adjoints(part)
         return gradient
 
-    def _known(self, array: AnyArray, role: str) -> dict[_Path, AnyArray]:
+    def _known(self, array: AnyArray, role: str) -> dict[FieldPath, AnyArray]:
         """The parts of an array that have adjoints."""
-        parts = {path: part for path, part in _fields(array) if _may_be_float(part.dtype)}
-        if not parts:
+        by_field = {path: part for path, part in parts.fields(array) if parts.may_be_float(part.dtype)}
+        if not by_field:
             raise TypeError(f"this {role} holds {array.dtype}, and only floats have gradients")
-        if array.size and not any(map(self._memory.is_marked, parts.values())):
+        if array.size and not any(map(self._memory.is_marked, by_field.values())):
             raise ValueError(f"no launch on the tape used this {role} as floats; pass the array itself, not a copy")
-        return parts
+        return by_field
 
     def _cross(self, gap: _Gap) -> None:
-        if any(self._memory.adjoints(part).any() for _, part in _floats(gap.watch.type, gap.watch.array)):
+        if any(self._memory.adjoints(part).any() for _, part in parts.in_argument(gap.watch.type, gap.watch.array)):
             raise RuntimeError(
                 f"the gradient passes through {gap.what} by something that the tape could not follow; "
                 "change it with a kernel, or use a new array"
@@ -261,7 +260,7 @@ class Tape:
             shape = bound[name].shape[: type.ndim] if isinstance(types[name], Array) else (1,)
             bound[adjoint] = values.zeros(shape, type.element)
             for path, part in step.floats[name].items() if name in step.written else ():
-                _select(bound[adjoint], path)[...] = memory.adjoints(part)
+                parts.select(bound[adjoint], path)[...] = memory.adjoints(part)
 
         launch = Launch(step.dim, {name: bound[name].view() for name in types})
         gradient.run(launch, step.backend, step.options)
@@ -269,7 +268,7 @@ class Tape:
         # Written arrays first: a value may have been read from one of them, and adds to what they are left with.
         for name in sorted(distinct, key=lambda name: name not in step.written):
             for path, part in step.floats[name].items():
-                found = _select(bound[names[name]], path).reshape(part.shape)
+                found = parts.select(bound[names[name]], path).reshape(part.shape)
                 if name in step.written:
                     memory.adjoints(part)[...] = found
                 else:
@@ -281,7 +280,7 @@ def _arrays_given(call: Call) -> Iterator[tuple[str, AnyArray]]:
     yield from call.binding.originals.items()
     for name, type, arg in flatten(call.kernel.ir, call.args):
         if not isinstance(type, Array):
-            yield from ((name, part) for _, part in _floats(type, arg))
+            yield from ((name, part) for _, part in parts.in_argument(type, arg))
 
 
 def _adjoint(kernel: Kernel, choice: _Choice) -> Kernel | CompileError:
@@ -315,48 +314,5 @@ def _arrays(name: str, given: Any) -> list[AnyArray]:
     return arrays
 
 
-def _covers(arrays: Sequence[AnyArray], array: AnyArray) -> bool:
-    """Whether each float of `array` is also one of `arrays`."""
-    if any(array is each for each in arrays):
-        return True
-    marks = Memory()
-    for _, part in (field for each in arrays for field in _fields(each)):
-        if _may_be_float(part.dtype):
-            marks.adjoints(part)[...] = 1
-    return all(marks.adjoints(part).all() for _, part in _fields(array) if _may_be_float(part.dtype))
-
-
-def _floats(type: Type, arg: Any, path: _Path = ()) -> Iterator[tuple[_Path, AnyArray]]:
-    """The arrays of floats in an argument, by field. A value that is not in a NumPy array is a constant."""
-    type = type.element if isinstance(type, Array) else type
-    if isinstance(type, Struct):
-        for name, field in type.fields:
-            yield from _floats(field, arg[name], (*path, name))
-    elif autodiff.is_differentiable(type) and isinstance(arg, np.ndarray) and _may_be_float(arg.dtype):
-        yield path, arg
-
-
 def _lacks_floats(watch: Watch) -> bool:
     return not autodiff.is_differentiable(watch.type)
-
-
-def _may_be_float(dtype: np.dtype[Any]) -> bool:
-    """Narrow unsigned integers may be raw codes."""
-    return dtype.kind in "fV" or (dtype.kind == "u" and dtype.itemsize <= 2)
-
-
-def _fields(array: AnyArray, path: _Path = ()) -> Iterator[tuple[_Path, AnyArray]]:
-    if array.dtype.names is None:
-        yield path, array
-    for name in array.dtype.names or ():
-        yield from _fields(array[name], (*path, name))
-
-
-def _select(array: AnyArray, path: _Path) -> AnyArray:
-    return functools.reduce(lambda part, name: part[name], path, array)
-
-
-def _gradient_dtype(dtype: np.dtype[Any], floats: Mapping[_Path, object], path: _Path) -> np.dtype[Any]:
-    if dtype.names is None:
-        return np.dtype((f"f{max(dtype.base.itemsize, 4)}", dtype.shape)) if path in floats else dtype
-    return np.dtype([(name, _gradient_dtype(dtype[name], floats, (*path, name))) for name in dtype.names])
