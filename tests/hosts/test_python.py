@@ -109,9 +109,17 @@ def test_another_threads_launch_cannot_hide_a_failed_expectation(text, monkeypat
     )
 
 
-def test_a_narrow_float_by_value_is_never_guessed(tmp_path, monkeypatch):
+def test_a_value_is_never_guessed(tmp_path, monkeypatch):
     gpu = fake("cuda", monkeypatch)
-    source = "@wp.kernel\ndef k(a: tp.bfloat16, out: wp.array[float]):\n    out[0] += float(a)"
+    source = """
+    @wp.kernel
+    def k(a: tp.bfloat16, out: wp.array[float]):
+        out[0] += float(a)
+
+    @wp.kernel
+    def other(code: tp.float8_e4m3, rows: wp.types.matrix((2, 3), float)):
+        pass
+    """
     module = execute(shipped.emit(tmp_path, "k.py", source, "--host", "python", "-t", "cuda")["k_cupy.py"])
     out = gpu.asarray(X[:1])
     module.k(1, np.uint16(0x4040), out)
@@ -119,6 +127,11 @@ def test_a_narrow_float_by_value_is_never_guessed(tmp_path, monkeypatch):
     with pytest.raises(TypeError, match=r"a must be numpy\.uint16 codes"):
         module.k(1, 3, out)
     assert out.get().tolist() == [3.5]
+    module.other(1, ml_dtypes.float8_e4m3fn(1), range(6))
+    with pytest.raises(TypeError, match="code must be"):
+        module.other(1, ml_dtypes.float8_e4m3(1), np.ones((2, 3)))
+    with pytest.raises(ValueError, match=r"rows must have the shape \(2, 3\)"):
+        module.other(1, np.uint8(1), np.ones((3, 2)))
 
 
 def test_geometry_is_that_of_our_own_backends(text, monkeypatch):
