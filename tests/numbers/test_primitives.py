@@ -36,18 +36,22 @@ def spelling(primitive, operands):
     return f"tp.{primitive.name}({', '.join(operands)})"
 
 
-def kernel_for(type):
+def kernel_for(type, stored=None):
     """Primitive `p` reads `x[p]`, and writes row `p` of one of the outputs. `select` has the last row."""
-    head = f"def on_{type}(x: tp.array3d[tp.{type}], values: tp.array2d[tp.{type}], truths: tp.array2d[bool]):"
+    name, keep = (f"on_{type}_as_{stored}", f"tp.{stored}") if stored else (f"on_{type}", "")
+    head = f"def {name}(x: tp.array3d[tp.{type}], values: tp.array2d[tp.{stored or type}], truths: tp.array2d[bool]):"
     lines = ["@tp.kernel", head, "    i = tp.tid()"]
     for row, primitive in enumerate(primitives_of(type)):
         operands = [f"x[{row}, {operand}, i]" for operand in range(len(primitive.params))]
-        output = "truths" if result_type(primitive, type) is t.BOOL else "values"
-        lines.append(f"    {output}[{row}, i] = {spelling(primitive, operands)}")
-    return "\n".join([*lines, "    values[-1, i] = tp.where(i % 2 == 0, x[0, 0, i], x[0, 1, i])\n"])
+        output, cast = ("truths", "") if result_type(primitive, type) is t.BOOL else ("values", keep)
+        lines.append(f"    {output}[{row}, i] = {cast}({spelling(primitive, operands)})")
+    return "\n".join([*lines, f"    values[-1, i] = {keep}(tp.where(i % 2 == 0, x[0, 0, i], x[0, 1, i]))\n"])
 
 
-KERNELS = "\n".join(map(kernel_for, TYPES))
+NARROW = [t.INT8, t.UINT8, t.INT16, t.UINT16]
+HALVES = [t.FLOAT16, t.BFLOAT16]
+WIDENED = [*(kernel_for(type, t.INT32) for type in NARROW), *(kernel_for(type, t.FLOAT32) for type in HALVES)]
+KERNELS = "\n".join([*map(kernel_for, TYPES), *WIDENED])
 
 
 def operands_for(primitive, type):
@@ -70,7 +74,7 @@ def operands_for(primitive, type):
 def is_undefined(name, type, a, b):
     low, high = type.limits
     if name in DIVISIONS:
-        return b == 0 or (a, b) == (low, -1)
+        return b == 0 or ((a, b) == (low, -1) and type.bits >= 32)
     exact = {"add": a + b, "sub": a - b, "mul": a * b, "neg": -a, "abs": abs(a)}.get(name, 0)
     return type in (t.INT32, t.INT64) and not low <= exact <= high
 
@@ -129,6 +133,27 @@ def test_primitives(batch, way, type):
     assert not mistakes(type, target, x, values, truths)
     chosen = np.where(np.arange(x.shape[2]) % 2 == 0, x[0, 0], x[0, 1])
     np.testing.assert_array_equal(numeric.decode(values[-1], type), numeric.decode(chosen, type))
+
+
+@pytest.mark.parametrize(("way", "type"), ways_for(NARROW))
+def test_a_narrow_result_has_wrapped_before_it_is_stored(batch, way, type):
+    """A store of the narrow type would hide a result that had kept its upper bits."""
+    x = operands_of(type)
+    values, truths = outputs_for(x)
+    values = values.astype(np.int32)
+    launch(batch, way, f"on_{type}_as_int32", x.shape[2], x, values, truths)
+    assert not mistakes(type, "cuda", x, values, truths)
+
+
+@pytest.mark.parametrize(("way", "type"), ways_for(HALVES))
+def test_a_half_result_has_been_rounded_before_it_is_stored(batch, way, type):
+    x = operands_of(type)
+    values, truths = outputs_for(x)
+    values = values.astype(np.float32)
+    launch(batch, way, f"on_{type}_as_float32", x.shape[2], x, values, truths)
+    with np.errstate(all="ignore"):
+        rounded = numeric.decode(numeric.convert(values, t.FLOAT32, type), type)
+    np.testing.assert_array_equal(values, rounded)
 
 
 def test_integers_wrap_without_undefined_behaviour(batch, capfd):

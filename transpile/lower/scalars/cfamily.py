@@ -11,9 +11,9 @@ from transpile.ir import types as t
 from transpile.ir.walk import R, with_body
 from transpile.lower.scalars.base import UNSIGNED, Pass, Settings, convert, make, source_type, spelled
 from transpile.lower.scalars.conversions import RouteConversions
+from transpile.lower.scalars.half_arithmetic import PromoteHalves
 from transpile.lower.scalars.literals import float_digits, integer_digits
 from transpile.lower.scalars.simplify import Simplify
-from transpile.lower.scalars.widen import Widen
 from transpile.ops import PRIMITIVES
 from transpile.ops.exact import to_bits
 
@@ -40,7 +40,7 @@ _IN_HARDWARE = {
 
 def legalize(kernel: n.Kernel, settings: Settings) -> n.Kernel:
     # None of these brings in a type that concerns another, so one look at the kernel serves for all.
-    rewriters = [rewriter.of(Settings()) for rewriter in (Simplify, RouteConversions, Widen)]
+    rewriters = [rewriter.of(Settings()) for rewriter in (Simplify, RouteConversions, PromoteHalves)]
     for rewriter in [rewriter for rewriter in rewriters if rewriter.concerns(kernel)]:
         kernel = rewriter.routine(kernel)
     return _Spell.of(settings).routine(kernel)

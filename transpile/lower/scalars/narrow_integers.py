@@ -31,7 +31,7 @@ class EmulateNarrowIntegers(Retype):
         if op.name in _MODULAR:
             return _wrap(self._unwrapped(op), op.type)
         value = make(op.name, *self.exprs(op.args))
-        return _wrap(value, op.type) if op.name in ("shl", "abs") else value
+        return _wrap(value, op.type) if _may_overflow(op) else value
 
     def _unwrapped(self, x: n.Expr) -> n.Expr:
         if isinstance(x, n.Op) and x.name in _MODULAR:
@@ -48,6 +48,13 @@ class EmulateNarrowIntegers(Retype):
         fits = source is t.BOOL or (low <= source.limits[0] and source.limits[1] <= high)
         x = convert(x, _CARRIERS[op.type])
         return x if fits else _wrap(x, op.type)
+
+
+def _may_overflow(op: n.Op) -> bool:
+    if op.name == "div":
+        # Only the lowest value over -1 does, and a constant -1 has become a negation.
+        return op.type.kind == "signed" and not isinstance(op.args[1], n.Const)
+    return op.name in ("shl", "abs")
 
 
 def _wrap(x: n.Expr, type: t.Scalar) -> n.Expr:

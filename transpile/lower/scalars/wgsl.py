@@ -11,11 +11,11 @@ from transpile.lower.scalars.base import Pass, Settings, bitcast, make, shift_co
 from transpile.lower.scalars.constants import Fold
 from transpile.lower.scalars.conversions import RouteConversions
 from transpile.lower.scalars.emulated_floats import EmulateFloats
+from transpile.lower.scalars.half_arithmetic import PromoteHalvesWgsl
 from transpile.lower.scalars.literals import float_digits, integer_digits
 from transpile.lower.scalars.narrow_integers import EmulateNarrowIntegers
 from transpile.lower.scalars.simplify import Simplify
 from transpile.lower.scalars.wide_integers import EmulateWideIntegers
-from transpile.lower.scalars.widen import WidenWgsl
 from transpile.ops import PRIMITIVES
 from transpile.ops.exact import to_bits
 from transpile.ops.floats import FORMATS
@@ -29,7 +29,7 @@ def legalize(kernel: n.Kernel, settings: Settings) -> n.Kernel:
     simple = kernel = Simplify.of(Settings()).run(kernel)
     # Each of these may bring in the types that those after it remove.
     kernel = RouteConversions.of(Settings()).run(kernel)
-    kernel = WidenWgsl.of(settings).run(kernel)
+    kernel = PromoteHalvesWgsl.of(settings).run(kernel)
     kernel = EmulateFloats(settings.emulate_half).run(kernel)
     kernel = EmulateWideIntegers().run(kernel)
     kernel = EmulateNarrowIntegers().run(kernel)

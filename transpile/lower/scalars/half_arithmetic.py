@@ -12,7 +12,7 @@ _ARITHMETIC = {"add", "sub", "mul", "neg", "select", "convert", "bitcast"}
 _COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 
 
-class Widen(Pass):
+class PromoteHalves(Pass):
     """For CUDA and HIP. No target's half division is used, since none promises to round correctly."""
 
     native = {t.FLOAT16: _ARITHMETIC | _COMPARISONS, t.BFLOAT16: _ARITHMETIC}  # noqa: RUF012
@@ -23,8 +23,13 @@ class Widen(Pass):
     def expr(self, expr: n.Expr) -> n.Expr:
         if isinstance(expr, n.Op) and self._is_missing(expr):
             single = self._in_single(expr)
-            return single if expr.type is t.BOOL else convert(single, expr.type)
+            if expr.type is t.BOOL:
+                return single
+            return self.rounded(single, expr.type) if PRIMITIVES[expr.name].rounds else convert(single, expr.type)
         return super().expr(expr)
+
+    def rounded(self, single: n.Expr, type: t.Scalar) -> n.Expr:
+        return convert(single, type)
 
     def _is_missing(self, op: n.Op) -> bool:
         source = source_type(op)
@@ -39,7 +44,7 @@ class Widen(Pass):
         return convert(self.expr(x), t.FLOAT32)
 
 
-class WidenWgsl(Widen):
+class PromoteHalvesWgsl(PromoteHalves):
     """For `enable f16`."""
 
     native = {t.FLOAT16: _ARITHMETIC | _COMPARISONS | {"abs", "floor", "ceil", "trunc", "rint"}}  # noqa: RUF012
@@ -47,11 +52,14 @@ class WidenWgsl(Widen):
     def concerns(self, routine: n.Routine) -> bool:
         return not self.settings.emulate_half and super().concerns(routine)
 
+    def rounded(self, single: n.Expr, type: t.Scalar) -> n.Expr:
+        # `f16(x)` may round either way, or not at all. It must find nothing left to round.
+        return convert(prelude("_round_to_half", single), type)
+
     def expr(self, expr: n.Expr) -> n.Expr:
         match expr:
             case n.Op("convert", (x,), t.FLOAT16):
-                # `f16(x)` may round either way, or not at all. It must find nothing left to round.
-                return convert(prelude("_round_to_half", self.expr(x)), t.FLOAT16)
+                return self.rounded(self.expr(x), t.FLOAT16)
             case n.Op("bitcast", (code,), t.FLOAT16):
                 return spelled("wgsl", "tp_half", (convert(self.expr(code), t.UINT32),), t.FLOAT16)
             case n.Op("bitcast", (x,)) if x.type is t.FLOAT16:
