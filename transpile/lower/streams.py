@@ -132,10 +132,15 @@ class _Uses:
 def _tid_variables(kernel: n.Kernel) -> set[n.Expr]:
     """The expressions that always equal `tid()`."""
     single, tids = single_assignments(kernel), set[n.Expr]([_TID])
-    for position, stmt in enumerate(kernel.body):
+    # The variables that appear before `position`. One that is read before its assignment is zero there.
+    seen: set[n.Var] = set()
+    position = 0
+    for number, stmt in enumerate(kernel.body):
         match stmt:
             case n.Assign(n.Var() as var, n.Var() | n.Coordinate() as value) if value in tids and var in single:
-                if not any(expr is var for expr in expressions(kernel.body[:position])):
+                seen.update(expr for expr in expressions(kernel.body[position:number]) if isinstance(expr, n.Var))
+                position = number
+                if var not in seen:
                     tids.add(var)
     return tids
 
