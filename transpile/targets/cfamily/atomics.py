@@ -10,6 +10,7 @@ from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT32, UINT64, Scalar
 from transpile.ir.walk import SharedRewriter, kinds_reached
+from transpile.lower.atomics import updated
 
 _WORDS = (INT32, UINT32, UINT64)
 # The types for which both vendors have a function.
@@ -69,8 +70,7 @@ class _Atomics(SharedRewriter):
             new = replace(new, op="add", args=(_negated(new.args[0]),))
         if spelling(new.op, type, half_add=False).loops:
             old, operand = (n.Native("name", name, (), type) for name in LAMBDA_PARAMETERS)
-            primitive = f"bit_{new.op}" if new.op in ("and", "or", "xor") else new.op
-            new = replace(new, args=(*new.args, operand if new.op == "exch" else build.op(primitive, old, operand)))
+            new = replace(new, args=(*new.args, updated(new.op, old, (operand,))))
         return (new,)
 
 
