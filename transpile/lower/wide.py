@@ -59,7 +59,7 @@ class Widening(ABC):
         work = self.element(self.op("add", first, lane), {array: build.index(lanes[array], lane) for array in lanes})
         return (
             self.define(first, self.op("mul", self.tid, length)),
-            *[n.Allocate(var, span) for var in lanes.values()],
+            *[n.Allocate(var, span, zeroed=array not in streams.loaded) for array, var in lanes.items()],
             *[_move(LOAD, lanes[array], array, first, span) for array in streams.loaded],
             _loop(lane, build.const(0), length, work, span),
             *[_move(STORE, lanes[array], array, first, span) for array in streams.stored],

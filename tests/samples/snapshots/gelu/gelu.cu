@@ -40,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(256) gelu_wide(
     const int groups = dim >> 3;
     if (thread < groups) {
         const int first = thread * 8;
-        __half x_lanes[8] = {};
+        __half x_lanes[8];
         __half y_lanes[8] = {};
         tp_load_lanes(x_lanes, x, first);
         #pragma unroll

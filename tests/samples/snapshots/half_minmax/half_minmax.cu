@@ -54,8 +54,8 @@ extern "C" __global__ void __launch_bounds__(256) bounds_wide(
     const int groups = dim >> 3;
     if (thread < groups) {
         const int first = thread * 8;
-        __half a_lanes[8] = {};
-        __half b_lanes[8] = {};
+        __half a_lanes[8];
+        __half b_lanes[8];
         __half low_lanes[8] = {};
         __half high_lanes[8] = {};
         tp_load_lanes(a_lanes, a, first);
@@ -103,8 +103,8 @@ extern "C" __global__ void __launch_bounds__(256) strict_bounds_wide(
     const int groups = dim >> 3;
     if (thread < groups) {
         const int first = thread * 8;
-        __half a_lanes[8] = {};
-        __half b_lanes[8] = {};
+        __half a_lanes[8];
+        __half b_lanes[8];
         __half low_lanes[8] = {};
         __half high_lanes[8] = {};
         tp_load_lanes(a_lanes, a, first);

@@ -39,8 +39,8 @@ extern "C" __global__ void __launch_bounds__(256) saxpy_wide(
     const int groups = dim >> 2;
     if (thread < groups) {
         const int first = thread * 4;
-        float x_lanes[4] = {};
-        float y_lanes[4] = {};
+        float x_lanes[4];
+        float y_lanes[4];
         tp_load_lanes(x_lanes, x, first);
         tp_load_lanes(y_lanes, y, first);
         #pragma unroll
