@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
-from transpile.autodiff.marks import Passive
 from transpile.autodiff.types import is_differentiable
 from transpile.autodiff.usage import is_array
 from transpile.ir import nodes as n
@@ -78,7 +77,7 @@ def _graph(body: n.Block) -> dict[n.Var, set[n.Var]]:
 
     for stmt in statements(body):
         match stmt:
-            case n.Assign() if not isinstance(stmt, Passive):
+            case n.Assign():
                 link(root(stmt.target), stmt.value)
             case n.Return() if stmt.value is not None:
                 link(_RESULT, stmt.value)

@@ -3,7 +3,7 @@
 Each address that is stored to has a slot: variables with the index and value of its latest element. A load looks in
 the slots that it might hit, and a store keeps them all up to date. Slots are not enough for a load that may see any
 trip of a loop. If its address is known from the start, the thread keeps a mirror of that element; otherwise the value
-is `Unavailable`. None of this carries adjoints: those go through the adjoint arrays, in reverse order.
+is unavailable. None of this carries adjoints: those go through the adjoint arrays, in reverse order.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from transpile.autodiff.addresses import Access, Survey, safe_load
 from transpile.autodiff.dependence import are_apart, are_apart_in_any_threads, may_overlap, ordering_axes
 from transpile.autodiff.inline import atomic_update
 from transpile.autodiff.jumps import Loop, when, with_blocks
-from transpile.autodiff.marks import Assumption, Passive, Unavailable, unordered_result
+from transpile.autodiff.marks import Marks, unordered_result
 from transpile.autodiff.polynomials import Polynomial
 from transpile.autodiff.types import rebased
 from transpile.errors import Diagnostic, Span, refuse
@@ -46,15 +46,18 @@ class _Mirror(NamedTuple):
     load: Access
 
 
-def forward_stores(body: n.Block, arrays: set[n.Var], owned: set[n.Var], span: Span) -> n.Block:
+def forward_stores(body: n.Block, arrays: set[n.Var], owned: set[n.Var], span: Span) -> tuple[n.Block, Marks]:
     """`arrays` are those that the kernel writes and reads, and the body has been through the `Inliner`."""
     forwarder = _Forwarder(Survey(body if arrays else (), arrays), owned)
-    return (*forwarder.beginning(span), *forwarder.block(body))
+    forwarded, original = (*forwarder.beginning(span), *forwarder.block(body)), set(statements(body))
+    passive = {stmt for stmt in statements(forwarded) if isinstance(stmt, n.Assign) and stmt not in original}
+    return forwarded, replace(forwarder.marks, passive=passive)
 
 
 class _Forwarder:
     def __init__(self, survey: Survey, owned: set[n.Var]) -> None:
         self._survey, self._owned = survey, owned
+        self.marks = Marks()
         self._slots: dict[n.Var, dict[tuple[Polynomial, ...], _Slot]] = {}
         self._slot_of: dict[n.Stmt, _Slot] = {}
         # The slots that are sure to hold the element that their address means now.
@@ -114,13 +117,13 @@ class _Forwarder:
     def beginning(self, span: Span) -> Iterator[n.Stmt]:
         """Empties the slots and fills the mirrors."""
         for slot in dict.fromkeys(self._slot_of.values()):
-            yield Passive(slot.indices[0], build.const(-1), span)
+            yield n.Assign(slot.indices[0], build.const(-1), span)
         for array, mirrors in self._mirrors.items():
             for indices, value, load in mirrors.values():
-                yield from (Passive(var, index, span) for var, index in zip(indices, load.early or (), strict=True))
-                yield Passive(value, safe_load(array, indices), span)
+                yield from (n.Assign(var, index, span) for var, index in zip(indices, load.early or (), strict=True))
+                yield n.Assign(value, safe_load(array, indices), span)
                 wrapped = _wrapped(n.Element(array, indices, value.type))
-                yield from (Passive(var, index, span) for var, index in zip(indices, wrapped, strict=True))
+                yield from (n.Assign(var, index, span) for var, index in zip(indices, wrapped, strict=True))
 
     def block(self, block: n.Block) -> n.Block:
         return self._with_assumptions(self._block(block))
@@ -152,7 +155,12 @@ class _Forwarder:
             if stmt in self._slot_of:
                 yield from self._store(stmt)
             if isinstance(stmt, n.Atomic) and stmt.result:
-                yield Unavailable(stmt.result, build.zero(stmt.result.type), stmt.span, unordered_result(stmt))
+                yield self._unavailable(stmt.result, unordered_result(stmt))
+
+    def _unavailable(self, var: n.Var, why: Diagnostic) -> n.Stmt:
+        stand_in = n.Assign(var, build.zero(var.type), why.span)
+        self.marks.unavailable[stand_in] = why
+        return stand_in
 
     def _pass_barriers(self, stmt: n.Stmt) -> None:
         if self._survey.barriers and any(isinstance(inner, n.Barrier) for inner in statements([stmt])):
@@ -163,25 +171,25 @@ class _Forwarder:
         slots, span = self._slots.get(load.element.array, {}), stmt.span
         if (own := slots.get(load.address)) in self._current:
             assert own is not None
-            yield Passive(var, rebased(load.place, own.value), span)
+            yield n.Assign(var, rebased(load.place, own.value), span)
             return
         mirror = self._mirrors.get(load.element.array, {}).get(load.address)
         if mirror and not any(self._crosses_barrier(store, load) for store in self._stores_seen_by(load)):
-            yield Passive(var, rebased(load.place, mirror.value), span)
+            yield n.Assign(var, rebased(load.place, mirror.value), span)
             return
         for slot in slots.values():
             seen = {other: store for other, store in slot.stores.items() if self._may_see(load, store)}
             for other, store in seen.items():
                 axes = ordering_axes(store, load)
                 if axes is None or self._crosses_barrier(store, load):
-                    yield Unavailable(var, build.zero(var.type), span, _unknown(load, span, other.span, axes is None))
+                    yield self._unavailable(var, _unknown(load, span, other.span, axes is None))
                     return
                 for site, access in ((stmt, load), (other, store)):
                     doubtful = [axis for axis in axes if not access.address[axis].is_natural]
                     self._assumptions.setdefault(site, {}).update({(axis, var): None for axis in doubtful})
             if seen:
                 hit = self._is_at(slot, _wrapped(load.element), span)
-                yield when(hit, [Passive(var, rebased(load.place, slot.value), span)], span)
+                yield when(hit, [n.Assign(var, rebased(load.place, slot.value), span)], span)
 
     def _crosses_barrier(self, store: Access, load: Access) -> bool:
         """Whether the load may see this store of another thread's."""
@@ -200,16 +208,18 @@ class _Forwarder:
         slot, store, span = self._slot_of[stmt], self._survey.stores[stmt], stmt.span
         if _is_update(stmt, store) and slot not in self._current:
             whole = n.Var(f"{store.element.array.name}_value", store.element.type)
-            yield Passive(whole, store.element, span)
+            yield n.Assign(whole, store.element, span)
             yield from self._load(stmt, whole, store._replace(place=store.element))
-            yield Passive(slot.value, whole, span)
+            yield n.Assign(slot.value, whole, span)
         yield _applied(stmt, slot.value)
-        yield from (Passive(var, index, span) for var, index in zip(slot.indices, _wrapped(store.element), strict=True))
+        yield from (
+            n.Assign(var, index, span) for var, index in zip(slot.indices, _wrapped(store.element), strict=True)
+        )
         self._current.add(slot)
         for other in self._slots[store.element.array].values():
             earlier = (access for access in other.stores.values() if access.site.may_precede(store.site))
             if other is not slot and any(not are_apart(access, store) for access in earlier):
-                yield when(self._is_at(other, slot.indices, span), [Passive(other.value, slot.value, span)], span)
+                yield when(self._is_at(other, slot.indices, span), [n.Assign(other.value, slot.value, span)], span)
         for mirror in self._mirrors.get(store.element.array, {}).values():
             if not are_apart(mirror.load, store):
                 yield when(self._is_at(mirror, slot.indices, span), [_applied(stmt, mirror.value)], span)
@@ -221,9 +231,8 @@ class _Forwarder:
                 element = (self._survey.loads.get(stmt) or self._survey.stores[stmt]).element
                 index = element.indices[axis]
                 message = f"the gradient of this loop takes no negative index into '{element.array.name}'"
-                out.append(
-                    Assumption("expect", build.op("ge", index, build.const(0)), (index,), message, stmt.span, var)
-                )
+                out.append(n.Check("expect", build.op("ge", index, build.const(0)), (index,), message, stmt.span))
+                self.marks.assumptions[out[-1]] = var
             if isinstance(stmt, n.If):
                 stmt = with_blocks(stmt, [self._with_assumptions(inner) for inner in blocks(stmt)])
             elif isinstance(stmt, Loop):
@@ -240,7 +249,7 @@ def _is_update(stmt: n.Stmt, store: Access) -> bool:
 def _applied(stmt: n.Assign | n.Atomic, element: n.Var) -> n.Stmt:
     """A store, made to a variable instead."""
     part = rebased(stmt.target, element)
-    return Passive(part, stmt.value if isinstance(stmt, n.Assign) else atomic_update(stmt, part), stmt.span)
+    return n.Assign(part, stmt.value if isinstance(stmt, n.Assign) else atomic_update(stmt, part), stmt.span)
 
 
 def _wrapped(element: n.Element) -> list[n.Expr]:

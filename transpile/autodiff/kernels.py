@@ -54,7 +54,7 @@ def adjoint(
         arrays = {param: adjoint for param, adjoint in adjoints.items() if is_array(param)}
         block_dim = kernel.block_dim or ()
         scope = Scope(active, arrays, list(inliner.arrays), find_gradient, block_dim, results, rounded, owned)
-        forwarded = forward_stores(body, changing, owned, kernel.span)
+        forwarded, scope.marks = forward_stores(body, changing, owned, kernel.span)
         sweeps = adjoint_body(scope, forwarded, _totals(scope, adjoints, kernel.span), shell.params, kernel.span)
         return polished(scope, replace(shell, body=sweeps))
 

@@ -1,40 +1,35 @@
-"""Statements that mean something more between the steps of differentiation. None is left in the result.
+"""Statements that mean something more between the steps of differentiation.
 
-A `Rewriter` would turn each into its plain base class. Two plain `Assign`s are special as well: one to a whole local
-or shared array, and one to a `View` of a row that keeps a copy of it. `copies` expands those.
+Beside those here, two `Assign`s are special: one to a whole local or shared array, and one to a `View` of a row that
+keeps a copy of it. `copies` expands those.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from transpile.errors import Diagnostic
 from transpile.ir import nodes as n
 
 
-class Passive(n.Assign):
-    """Corrects a value that was loaded from memory. The adjoint still flows through the load."""
+@dataclass
+class Marks:
+    """What `forwarding` says of the statements that it adds. They go by identity, so a copy of one has no mark."""
 
-    __slots__ = ()
-
-
-@dataclass(eq=False, slots=True)
-class Unavailable(Passive):
-    """Stands for a value that the adjoint kernel cannot work out. The kernel is refused only if it is needed."""
-
-    diagnostic: Diagnostic
-
-
-@dataclass(eq=False, slots=True)
-class Assumption(n.Check):
-    """What must hold for `var` to have the right value. The reverse sweep checks it, if that value is needed."""
-
-    var: n.Var
+    # Assignments that correct a value that was loaded from memory. The adjoint still flows through the load.
+    passive: set[n.Stmt] = field(default_factory=set)
+    # Those that stand for a value that the adjoint cannot work out. The kernel is refused only if it is needed.
+    unavailable: dict[n.Stmt, Diagnostic] = field(default_factory=dict)
+    # Checks of what must hold for a variable to be right. The reverse sweep makes them, if that variable is needed.
+    assumptions: dict[n.Stmt, n.Var] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
 class Fence(n.Barrier):
-    """A barrier of the forward sweep, which goes if none of these shared arrays is read after it."""
+    """A barrier of the forward sweep, which goes if none of these shared arrays is read after it.
+
+    `polish` makes a plain barrier of it, since the walker knows a node only by its exact class.
+    """
 
     arrays: tuple[n.Var, ...]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from transpile.autodiff.jumps import Loop, when
 from transpile.autodiff.liveness import private_variables
+from transpile.autodiff.marks import Fence
 from transpile.autodiff.operators import is_zero
 from transpile.autodiff.usage import LocalRewriter, changed, variables
 from transpile.ir import build
@@ -48,6 +49,8 @@ class Polisher(LocalRewriter):
         return self._renewed.setdefault(var, n.Var(var.name, var.type))
 
     def copy(self, stmt: n.Stmt) -> n.Stmt:
+        if isinstance(stmt, Fence):
+            return n.Barrier(stmt.span)
         if not isinstance(stmt, Loop):
             return super().copy(stmt)
         bounds = self.exprs(inputs(stmt))

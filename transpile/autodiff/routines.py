@@ -14,7 +14,6 @@ from transpile.autodiff.guards import GuardFlattener
 from transpile.autodiff.inline import Inliner
 from transpile.autodiff.jumps import without_jumps
 from transpile.autodiff.liveness import needed
-from transpile.autodiff.marks import Assumption, Unavailable
 from transpile.autodiff.polish import Polisher
 from transpile.autodiff.scope import Gradient, Scope
 from transpile.autodiff.sweeps import Sweeper
@@ -37,9 +36,11 @@ def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Ite
     sweeps = (*Sweeper(scope).both(body), *end)
     sweeps, _ = needed([*_cleared(scope, sweeps, set(params), span), *sweeps])
     for stmt in statements(sweeps):
-        if isinstance(stmt, Unavailable):
-            raise CompileError(stmt.diagnostic)
-    lean = _folded(scope, _Assumptions(_read(sweeps)).block(sweeps), kept=_mentioned(body))
+        if stmt in scope.marks.unavailable:
+            raise CompileError(scope.marks.unavailable[stmt])
+    read = _read(sweeps)
+    idle = {check for check, var in scope.marks.assumptions.items() if var not in read}
+    lean = _folded(scope, _Without(idle).block(sweeps), kept=_mentioned(body))
     used = _mentioned(lean)
     allocations = [n.Allocate(array, span, zeroed=array not in scope.stores) for array in scope.arrays if array in used]
     return (*allocations, *CopyExpander(scope.block_dim).block(lean))
@@ -75,18 +76,16 @@ def _read(body: n.Block) -> set[n.Var]:
     return variables(*(expr for stmt in statements(body) for expr in inputs(stmt)))
 
 
-class _Assumptions(LocalRewriter):
-    """Keeps those about a value that something reads."""
-
-    def __init__(self, read: set[n.Var]) -> None:
+class _Without(LocalRewriter):
+    def __init__(self, unwanted: set[n.Stmt]) -> None:
         super().__init__()
-        self._read = read
+        self._unwanted = unwanted
 
     def expr(self, expr: n.Expr) -> n.Expr:
         return expr
 
     def stmt(self, stmt: n.Stmt) -> Iterable[n.Stmt]:
-        return () if isinstance(stmt, Assumption) and stmt.var not in self._read else super().stmt(stmt)
+        return () if stmt in self._unwanted else super().stmt(stmt)
 
 
 class _TooDeep(Exception):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from transpile.autodiff.activity import sources
 from transpile.autodiff.copies import store_type
+from transpile.autodiff.marks import Marks
 from transpile.autodiff.types import adjoint_type, rebased
 from transpile.autodiff.usage import is_array, is_global, is_shared
 from transpile.errors import Span
@@ -50,6 +51,7 @@ class Scope:
     rounded: set[n.Var] = field(default_factory=set)
     # The array parameters in which no two threads touch one element.
     owned: set[n.Var] = field(default_factory=set)
+    marks: Marks = field(default_factory=Marks)
     # The variables that are assigned once, and read only within the adjoint of one expression.
     temporaries: set[n.Var] = field(default_factory=set)
     # The variables that hold an adjoint on its way from one place to another.

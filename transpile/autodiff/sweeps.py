@@ -16,7 +16,7 @@ from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.contests import claim
 from transpile.autodiff.jumps import Loop, split_exit, when, with_blocks
 from transpile.autodiff.loops import LoopReversal
-from transpile.autodiff.marks import Assumption, Fence, Passive, unordered_result
+from transpile.autodiff.marks import Fence, unordered_result
 from transpile.autodiff.operators import arithmetic, increment
 from transpile.autodiff.scope import Later, Scope
 from transpile.autodiff.types import adjoint_type, float_fields, is_differentiable
@@ -107,7 +107,7 @@ class Sweeper:
                 return self._loop(stmt, later)
             case n.Barrier():
                 return self._barrier(stmt, later)
-        assert isinstance(stmt, Assumption), stmt
+        assert stmt in self._scope.marks.assumptions, stmt
         return [], [stmt]
 
     def _keeping(self, place: n.Expr, span: Span) -> tuple[n.Stmt, n.Stmt]:
@@ -121,7 +121,7 @@ class Sweeper:
         scope, target, span = self._scope, stmt.target, stmt.span
         save, restore = self._keeping(target, span)
         var = root(target)
-        if isinstance(stmt, Passive) or var not in scope.active or not is_differentiable(target.type):
+        if stmt in scope.marks.passive or var not in scope.active or not is_differentiable(target.type):
             return [save, stmt], [restore]
         adjoint = scope.adjoint(target)
         clear = n.Assign(adjoint, build.zero(adjoint.type), span)
