@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 from transpile.autodiff.types import is_differentiable
 from transpile.autodiff.usage import is_array
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses, root
 from transpile.ir.types import BOOL
-from transpile.ir.walk import children, statements
+from transpile.ir.walk import children, remembered, statements
 from transpile.ops import PRIMITIVES
 
 Node = TypeVar("Node")
@@ -24,9 +23,6 @@ class _Summary(NamedTuple):
 
     result: set[n.Var]
     arrays: dict[n.Var, set[n.Var]]
-
-
-_SUMMARIES: WeakKeyDictionary[n.Function, _Summary] = WeakKeyDictionary()
 
 
 def active_variables(body: n.Block, inputs: Iterable[n.Var], outputs: Iterable[n.Var]) -> set[n.Var]:
@@ -92,16 +88,12 @@ def _graph(body: n.Block) -> dict[n.Var, set[n.Var]]:
     return graph
 
 
+@remembered
 def _summary(function: n.Function) -> _Summary:
-    if function not in _SUMMARIES:
-        params = set(function.params)
-        written = [param for param in function.params if is_array(param) and param in accesses(function).written]
-        if function.gradient:
-            summary = _Summary(params, dict.fromkeys(written, params))
-        else:
-            graph = _graph(function.body)
-            summary = _Summary(
-                reachable(graph, [_RESULT]) & params, {a: reachable(graph, [a]) & params for a in written}
-            )
-        _SUMMARIES[function] = summary
-    return _SUMMARIES[function]
+    params = set(function.params)
+    written = [param for param in function.params if is_array(param) and param in accesses(function).written]
+    if function.gradient:
+        return _Summary(params, dict.fromkeys(written, params))
+    graph = _graph(function.body)
+    arrays = {array: reachable(graph, [array]) & params for array in written}
+    return _Summary(reachable(graph, [_RESULT]) & params, arrays)

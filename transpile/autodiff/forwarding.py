@@ -50,8 +50,9 @@ def forward_stores(body: n.Block, arrays: set[n.Var], owned: set[n.Var], span: S
     """`arrays` are those that the kernel writes and reads, and the body has been through the `Inliner`."""
     forwarder = _Forwarder(Survey(body if arrays else (), arrays), owned)
     forwarded, original = (*forwarder.beginning(span), *forwarder.block(body)), set(statements(body))
-    passive = {stmt for stmt in statements(forwarded) if isinstance(stmt, n.Assign) and stmt not in original}
-    return forwarded, replace(forwarder.marks, passive=passive)
+    added = (stmt for stmt in statements(forwarded) if stmt not in original)
+    forwarder.marks.passive.update(stmt for stmt in added if isinstance(stmt, n.Assign))
+    return forwarded, forwarder.marks
 
 
 class _Forwarder:
@@ -120,10 +121,9 @@ class _Forwarder:
             yield n.Assign(slot.indices[0], build.const(-1), span)
         for array, mirrors in self._mirrors.items():
             for indices, value, load in mirrors.values():
-                yield from (n.Assign(var, index, span) for var, index in zip(indices, load.early or (), strict=True))
+                yield from _assigned(indices, load.early or (), span)
                 yield n.Assign(value, safe_load(array, indices), span)
-                wrapped = _wrapped(n.Element(array, indices, value.type))
-                yield from (n.Assign(var, index, span) for var, index in zip(indices, wrapped, strict=True))
+                yield from _assigned(indices, _wrapped(n.Element(array, indices, value.type)), span)
 
     def block(self, block: n.Block) -> n.Block:
         return self._with_assumptions(self._block(block))
@@ -212,9 +212,7 @@ class _Forwarder:
             yield from self._load(stmt, whole, store._replace(place=store.element))
             yield n.Assign(slot.value, whole, span)
         yield _applied(stmt, slot.value)
-        yield from (
-            n.Assign(var, index, span) for var, index in zip(slot.indices, _wrapped(store.element), strict=True)
-        )
+        yield from _assigned(slot.indices, _wrapped(store.element), span)
         self._current.add(slot)
         for other in self._slots[store.element.array].values():
             earlier = (access for access in other.stores.values() if access.site.may_precede(store.site))
@@ -239,6 +237,10 @@ class _Forwarder:
                 stmt = replace(stmt, body=self._with_assumptions(stmt.body))
             out.append(stmt)
         return tuple(out)
+
+
+def _assigned(variables: Sequence[n.Var], values: Sequence[n.Expr], span: Span) -> list[n.Stmt]:
+    return [n.Assign(var, value, span) for var, value in zip(variables, values, strict=True)]
 
 
 def _is_update(stmt: n.Stmt, store: Access) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Sequence
-from weakref import WeakKeyDictionary
 
 from transpile.autodiff.activity import active_variables
 from transpile.autodiff.copies import CopyExpander
@@ -24,11 +23,10 @@ from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses, inputs
 from transpile.ir.types import Struct
-from transpile.ir.walk import R, expressions, statements
+from transpile.ir.walk import R, expressions, remembered, statements
 
 # Helpers whose adjoints may be under way at once.
 _MOST_NESTED = 5
-_GRADIENTS: WeakKeyDictionary[n.Function, dict[tuple[frozenset[int], bool], Gradient | None]] = WeakKeyDictionary()
 
 
 def adjoint_body(scope: Scope, body: n.Block, end: Sequence[n.Stmt], params: Iterable[n.Var], span: Span) -> n.Block:
@@ -106,8 +104,14 @@ def find_gradient(function: n.Function, active: frozenset[int], seeded: bool) ->
             return gradient
 
 
+@remembered
+def _known_gradients(function: n.Function) -> dict[tuple[frozenset[int], bool], Gradient | None]:
+    """Filled by `_find`."""
+    return {}
+
+
 def _find(depth: int, function: n.Function, active: frozenset[int], seeded: bool) -> Gradient | None:
-    known = _GRADIENTS.setdefault(function, {})
+    known = _known_gradients(function)
     if (active, seeded) in known:
         return known[active, seeded]
     if depth > _MOST_NESTED:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from transpile.autodiff.chain import propagate, propagate_call
 from transpile.autodiff.collectives import is_collective
@@ -26,11 +25,10 @@ from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import assigned, inputs, origin, place_indices, root
 from transpile.ir.types import BOOL, INT32
-from transpile.ir.walk import blocks, subexpressions
+from transpile.ir.walk import blocks, remembered, subexpressions
 from transpile.ops import PRIMITIVES
 
 Parts = tuple[list[n.Stmt], list[n.Stmt]]
-_QUIET: WeakKeyDictionary[n.Function, n.Function] = WeakKeyDictionary()
 
 
 def replay(block: Iterable[n.Stmt], shared: tuple[n.Var, ...] = ()) -> list[n.Stmt]:
@@ -59,14 +57,12 @@ def replay(block: Iterable[n.Stmt], shared: tuple[n.Var, ...] = ()) -> list[n.St
     return out
 
 
+@remembered
 def _quiet(function: n.Function) -> n.Function:
     if not function.has_effects or is_collective(function):
         return function
-    if function not in _QUIET:
-        doc = f"What {function.name} returns, without its effects."
-        body = tuple(replay(function.body))
-        _QUIET[function] = replace(function, name=f"{function.name}_value", doc=doc, body=body, builtin="")
-    return _QUIET[function]
+    doc = f"What {function.name} returns, without its effects."
+    return replace(function, name=f"{function.name}_value", doc=doc, body=tuple(replay(function.body)), builtin="")
 
 
 class Sweeper:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from transpile.autodiff.types import is_differentiable
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses, assigned_by, inputs, root
 from transpile.ir.types import Array
-from transpile.ir.walk import Rewriter, blocks, calls, statements, subexpressions
+from transpile.ir.walk import Rewriter, blocks, calls, remembered, statements, subexpressions
 
 
 class LocalRewriter(Rewriter):
@@ -31,17 +30,8 @@ class Usage(NamedTuple):
     cooperates: bool
 
 
-_USAGES: WeakKeyDictionary[n.Routine, Usage] = WeakKeyDictionary()
-
-
+@remembered
 def usage(routine: n.Routine) -> Usage:
-    """Do not change the result: it is shared."""
-    if routine not in _USAGES:
-        _USAGES[routine] = _survey(routine)
-    return _USAGES[routine]
-
-
-def _survey(routine: n.Routine) -> Usage:
     read, contested, cooperates = set(accesses(routine).loaded), set(), False
     for stmt in statements(routine.body):
         cooperates |= isinstance(stmt, n.Barrier) or (isinstance(stmt, n.Allocate) and is_shared(stmt.var))
