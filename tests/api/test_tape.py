@@ -37,6 +37,10 @@ def reach(balls: wp.array[Ball], toward: wp.vec2, out: wp.array[float]):
     out[0] += ball.size * wp.dot(ball.at, toward)
 
 @wp.kernel
+def weigh(ball: Ball, out: wp.array[float]):
+    out[0] = ball.size * ball.at.y
+
+@wp.kernel
 def largest(a: wp.array[float], out: wp.array[float]):
     wp.atomic_max(out, 0, a[wp.tid()])
 
@@ -189,6 +193,14 @@ def test_a_value_that_is_read_from_an_array_which_the_launch_writes(k):
         k["reach"].launch(1, balls, out[:2], out)
     tape.backward(out, f32(1, 0))
     assert tape.grad(out).tolist() == [7, 8]
+
+
+def test_one_struct_of_an_array_passed_by_value(k):
+    balls, out = np.array([(2, 0, (3, 4))], [("size", "f4"), ("id", "i4"), ("at", "f4", 2)]), f32(0)
+    with transpile.Tape() as tape:
+        k["weigh"].launch(1, balls[0], out)
+    tape.backward(out, 1)
+    assert (tape.grad(balls)["size"].tolist(), tape.grad(balls)["at"].tolist()) == ([4], [[0, 2]])
 
 
 def test_an_output_that_the_host_changed(k):

@@ -21,6 +21,8 @@ def in_argument(type: Type, arg: Any, path: FieldPath = ()) -> Iterator[tuple[Fi
     """The arrays of floats in an argument, by field. A value that is not in a NumPy array is a constant."""
     type = type.element if isinstance(type, Array) else type
     if isinstance(type, Struct):
+        # A record's scalar fields would be copies, and so constants. As an array it has views of them.
+        arg = np.asarray(arg) if isinstance(arg, np.void) else arg
         for name, field in type.fields:
             yield from in_argument(field, arg[name], (*path, name))
     elif autodiff.is_differentiable(type) and isinstance(arg, np.ndarray) and may_be_float(arg.dtype):
