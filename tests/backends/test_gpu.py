@@ -106,6 +106,13 @@ def test_a_wrong_or_missing_cupy_is_explained(gpu, name, kernel, monkeypatch):
         kernel.launch((5, 37), *arguments(), backend=name)
 
 
+def test_a_cupy_that_lacks_a_library_says_which(gpu, name, monkeypatch, tmp_path):
+    (tmp_path / "cupy.py").write_text("raise ImportError('advice') from ImportError('libamdhip64.so.7: not found')")
+    monkeypatch.delitem(sys.modules, "cupy")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert get_backend(name).status().problem == "CuPy cannot be imported (libamdhip64.so.7: not found)"
+
+
 def test_a_vendors_error_points_at_the_python_line(name, kernel):
     need_compiler(name)
     (source,) = get_backend(name).emit([kernel.ir], Options())

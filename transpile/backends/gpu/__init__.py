@@ -47,8 +47,11 @@ class GpuBackend(Backend):
             raise Missing(f"there is no {self.vendor} GPU driver on this machine")
         try:
             import cupy
-        except ImportError:
-            raise Missing("CuPy is not installed, or cannot be imported", install_extra(self.extra)) from None
+        except ImportError as error:
+            if error.name == "cupy":
+                raise Missing("CuPy is not installed", install_extra(self.extra)) from None
+            # CuPy wraps the loader's one line in a page of advice.
+            raise Missing(f"CuPy cannot be imported ({error.__cause__ or error})") from None
         if cupy.cuda.runtime.is_hip != (self.name == "hip"):
             raise Missing(f"this build of CuPy is not for {self.vendor} GPUs", install_extra(self.extra))
         try:
