@@ -119,6 +119,7 @@ def test_threads_that_keep_to_their_own_elements_need_little_shadow_memory(load)
     kernel = load("@wp.kernel\n" + HEAD + "    x[i] = 2.0 * x[i]\n")["k"].ir
     count = 1 << 21
     launch = bind(kernel, count, (np.ones(count, np.float32), np.zeros((1, 3), np.float32))).launch
+    interp.run(kernel, launch)  # The first launch of a process has costs of its own.
     tracemalloc.start()
     try:
         interp.run(kernel, launch)

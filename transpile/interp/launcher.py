@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -81,6 +82,7 @@ def run(kernel: n.Kernel, launch: Launch, settings: Settings | None = None) -> O
         raise ValueError(f"there is no thread {trace} to trace in a launch of {launch.dim}")
     machine = Machine(Grid(launch.dim, kernel.block_dim), settings, body_of)
     memories = _memories(kernel, launch, machine)
+    _keep_freed_memory()
     try:
         with np.errstate(all="ignore"):
             for threads in _batches(kernel, machine):
@@ -94,6 +96,15 @@ def run(kernel: n.Kernel, launch: Launch, settings: Settings | None = None) -> O
         fault.earlier = tuple(machine.warnings.values())
         raise
     return Outcome(machine, memories)
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc gives free memory back to the system beyond twice the largest block that was ever freed.
+
+    So without one large block, which is never touched, each batch would fault its temporaries' pages in afresh.
+    """
+    np.empty(1 << 24, np.uint8)
 
 
 def _enter(kernel: n.Kernel, launch: Launch, machine: Machine, memories: dict[str, Memory]) -> Lanes:
