@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from transpile import templating
 from transpile.errors import Diagnostic
+from transpile.garbage import collection_paused
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses
 from transpile.lower.aliases import merge_aliases
@@ -41,6 +42,7 @@ class CFamilyTarget(Target):
         check_capacity(kernel, self.capacity)
         return []
 
+    @collection_paused()
     def emit(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> list[Source]:
         printer, entries = self._print(kernels, stem, options)
         marked = templating.render(

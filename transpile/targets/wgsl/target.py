@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from transpile.errors import Diagnostic
+from transpile.garbage import collection_paused
 from transpile.ir import nodes as n
 from transpile.lower.aliases import merge_aliases
 from transpile.lower.common import simplify
@@ -43,6 +44,7 @@ class WgslTarget(Target):
             _plan(simplify(drop_prints(kernel)), options)
         return warnings
 
+    @collection_paused()
     def emit(self, kernels: Sequence[n.Kernel], stem: str, options: Options) -> list[Source]:
         return [_source(kernel, f"{stem}.{kernel.name}.wgsl", options) for kernel in kernels]
 
