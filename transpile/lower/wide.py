@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.effects import assigned_by, assignment_counts, inputs
 from transpile.ir.types import INT32, Array
-from transpile.ir.walk import Rewriter, blocks, subexpressions, with_body
 from transpile.lower.streams import Streams
 
 # The `builtin` of the functions that move a group: (lanes, array, first), where `lanes` is a local array.
 LOAD, STORE = "load_lanes", "store_lanes"
-_TID, _DIM = build.coordinate("tid"), build.coordinate("dim")
 
 
 class Widening(ABC):
@@ -66,25 +63,6 @@ class Widening(ABC):
         )
 
 
-def widen(kernel: n.Kernel, streams: Streams, serial_tail: bool = True) -> n.Kernel:
-    """For a target that cannot store part of a word, so thread 0 takes all of the tail. Prune the result."""
-    return with_body(kernel, _SerialTail(kernel, streams).body())
-
-
-class _SerialTail(Widening):
-    def __init__(self, kernel: n.Kernel, streams: Streams) -> None:
-        super().__init__(streams, _TID, _DIM, kernel.span)
-        self._kernel = kernel
-
-    def element(self, index: n.Expr, places: Mapping[n.Var, n.Expr]) -> n.Block:
-        return _Copy(self._kernel, index, places).body
-
-    def tail(self, start: n.Expr) -> n.Stmt:
-        index = n.Var("index", INT32)
-        loop = _loop(index, start, _DIM, self.element(index, {}), self.span)
-        return build.when(build.op("eq", _TID, build.const(0)), (loop,), self.span)
-
-
 def _loop(counter: n.Var, start: n.Expr, stop: n.Expr, body: n.Block, span: Span) -> n.For:
     return n.For(counter, start, stop, build.const(1), body, span)
 
@@ -106,49 +84,3 @@ def _mover(direction: str, type: Array, span: Span) -> n.Function:
     copy = n.Assign(near, far, span) if direction == LOAD else n.Assign(far, near, span)
     loop = _loop(lane, build.const(0), build.extent(lanes, 0), (copy,), span)
     return n.Function(direction, (lanes, array, first), None, (loop,), span, builtin=direction)
-
-
-class _Copy(Rewriter):
-    """The kernel's `body` for the element at `index`, with variables of its own, and `places` for the streams."""
-
-    def __init__(self, kernel: n.Kernel, index: n.Expr, places: Mapping[n.Var, n.Expr]) -> None:
-        super().__init__()
-        self._index, self._places = index, places
-        changed = assignment_counts(kernel)
-        self._vars = {var: n.Var(var.name, var.type) for var in changed}
-        # Each element starts afresh: a variable that its path has not assigned is zero.
-        fresh = (
-            n.Assign(self._vars[var], var if var in kernel.params else build.zero(var.type), kernel.span)
-            for var in _exposed(kernel, changed)
-        )
-        self.body = (*fresh, *self.block(kernel.body))
-
-    def function(self, function: n.Function) -> n.Function:
-        return function
-
-    def var(self, var: n.Var) -> n.Var:
-        return self._vars.get(var, var)
-
-    def expr(self, expr: n.Expr) -> n.Expr:
-        if isinstance(expr, n.Element) and expr.array in self._places:
-            return self._places[expr.array]
-        return self._index if isinstance(expr, n.Coordinate) and expr == _TID else super().expr(expr)
-
-
-def _exposed(kernel: n.Kernel, variables: Iterable[n.Var]) -> list[n.Var]:
-    """The variables that some path may read before it has assigned them whole."""
-    found: set[n.Var] = set()
-
-    def visit(block: n.Block, sure: set[n.Var]) -> set[n.Var]:
-        for stmt in block:
-            found.update(e for e in subexpressions(*inputs(stmt)) if isinstance(e, n.Var) and e not in sure)
-            if isinstance(stmt, n.If):
-                sure = set.intersection(*(visit(body, sure) for body in blocks(stmt)))
-            elif var := assigned_by(stmt):
-                if isinstance(stmt, n.Assign) and stmt.target is not var and var not in sure:
-                    found.add(var)
-                sure = sure | {var}
-        return sure
-
-    visit(kernel.body, set())
-    return [var for var in variables if var in found]

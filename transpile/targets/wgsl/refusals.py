@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from transpile.errors import CompileError, Diagnostic, Span, refuse
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.layout import layout
 from transpile.ir.types import FLOAT64, INT64, UINT64, Array, Scalar, Type, scalars_in
-from transpile.ir.walk import operands, statements, subexpressions
+from transpile.ir.walk import operands, remembered, statements, subexpressions
 from transpile.targets.wgsl import limits
 from transpile.targets.wgsl.nesting import block_depth
 from transpile.targets.wgsl.shapes import native_layout, stride
@@ -74,16 +73,12 @@ class _Findings(NamedTuple):
     prints: tuple[Span, ...] = ()
 
 
-_SURVEYS: WeakKeyDictionary[n.Routine, _Findings] = WeakKeyDictionary()
-
-
+@remembered
 def _survey(routine: n.Routine) -> _Findings:
-    if routine not in _SURVEYS:
-        try:
-            _SURVEYS[routine] = _Findings(prints=_prints_or_refusal(routine))
-        except CompileError as error:
-            _SURVEYS[routine] = _Findings(error.diagnostic)
-    return _SURVEYS[routine]
+    try:
+        return _Findings(prints=_prints_or_refusal(routine))
+    except CompileError as error:
+        return _Findings(error.diagnostic)
 
 
 def _prints_or_refusal(routine: n.Routine) -> tuple[Span, ...]:

@@ -8,13 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from transpile.errors import CompileError, Diagnostic, Span
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses, inputs, origin, root
-from transpile.ir.walk import children, expressions, routines, statements, subexpressions
+from transpile.ir.walk import children, expressions, kinds_reached, routines, statements, subexpressions
 from transpile.targets.wgsl.control import can_finish, jumps
 
 Decision = n.Arm | n.For | n.While
@@ -27,16 +26,11 @@ class Level(IntEnum):
     VARYING = 2
 
 
-_HAS_BARRIER: WeakKeyDictionary[n.Function, bool] = WeakKeyDictionary()
-
-
 def has_barrier(block: Iterable[n.Stmt]) -> bool:
-    for stmt in statements(block):
-        if isinstance(stmt, n.Invoke) and stmt.function not in _HAS_BARRIER:
-            _HAS_BARRIER[stmt.function] = has_barrier(stmt.function.body)
-        if isinstance(stmt, n.Barrier) or (isinstance(stmt, n.Invoke) and _HAS_BARRIER[stmt.function]):
-            return True
-    return False
+    return any(
+        isinstance(stmt, n.Barrier) or (isinstance(stmt, n.Invoke) and n.Barrier in kinds_reached(stmt.function))
+        for stmt in statements(block)
+    )
 
 
 def unproven_decisions(kernel: n.Kernel) -> set[Decision]:

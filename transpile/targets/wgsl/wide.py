@@ -19,10 +19,11 @@ from transpile.ir.types import UINT32, Array, Vector
 from transpile.ir.walk import Rewriter, expressions
 from transpile.lower.prune import prune
 from transpile.lower.streams import Streams, find_streams
-from transpile.lower.wide import LOAD, STORE, widen
+from transpile.lower.wide import LOAD, STORE
 from transpile.ops.terms import Term
 from transpile.targets.wgsl import bits
 from transpile.targets.wgsl.addresses import WORD, Address
+from transpile.targets.wgsl.groups import widen
 from transpile.targets.wgsl.storage import Buffer
 
 # A stream's binding must be padded to a whole chunk.
@@ -41,7 +42,7 @@ def make_wide(kernel: n.Kernel, buffers: Sequence[Buffer]) -> Wide | None:
     if not streams or not any(_element_bytes(array) % WORD for array in streams.arrays):
         return None
     chunked = {b.arrays[0]: _in_chunks(b, streams.elements) for b in buffers if b.arrays[0] in streams.arrays}
-    widened = prune(widen(kernel, streams, serial_tail=True))
+    widened = prune(widen(kernel, streams))
     body = _MoveGroups(chunked, kernel.name).block(widened.body)
     return Wide(replace(widened, body=body), [chunked.get(b.arrays[0], b) for b in buffers], streams)
 
