@@ -1,5 +1,7 @@
 """What the checker makes of each construct, judged by running it. The expected values were worked out on paper."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -72,6 +74,26 @@ def bump(a: wp.ref[int]):
     a += 1
 
 @wp.func
+def mingle(a: wp.ref[int], b: wp.ref[int]):
+    a += 1
+    b *= 10
+    bump(a)
+
+@wp.func
+def exchange(a: wp.ref[Any], b: wp.ref[Any]):
+    a, b = b, a
+
+@wp.func
+def set_and_get(a: wp.ref[int], whole: wp.array[int]):
+    a = 7
+    return whole[0]
+
+@wp.func
+def set_row(r: wp.ref[wp.vec2], k: int, entry: wp.ref[float]):
+    r[k] = 3.0
+    entry += r.x + r.y
+
+@wp.func
 def first(a: wp.array[int]):
     return a[0] if a else -1
 
@@ -125,6 +147,34 @@ CASES = {
     ),
     "functions_as_values": ("f = twice|out[0] = f(n)|out[1] = apply(twice, 4)|out[2] = apply(wp.abs, -n)", [4, 8, 2]),
     "references": ("a = 1|for i in range(n):|    out[i] = int(wp.int64(a))|    bump(a)|bump(out[2])", [1, 2, 1]),
+    "references_that_meet": ("mingle(out[0], out[n - 2])|mingle(out[1], out[n])", [11, 2, 0]),
+    "reference_into_an_argument": ("out[1] = set_and_get(out[n - 2], out)", [7, 7]),
+    "references_swap": ("exchange(x[0], m[1][n])|exchange(x[n], x[2])|out[0] = x[0] + x[2]|out[1] = m[1, 2]", [35, 10]),
+    "reference_to_a_row": (
+        "a = wp.zeros(2, wp.mat22)|set_row(a[1][n - 1], n - 1, a[1][1, 1])|out[0] = int(a[1][1, 1])",
+        [6],
+    ),
+    "reference_to_a_chosen_array": ("a = out if n > 1 else x|b = out[1:]|mingle(a[1], b[0])", [0, 11]),
+    "reference_that_indexes_another": (
+        "i = 0|v = wp.vec4i(3)|mingle(i, v[i])|out[0] = v[0]|out[1] = v[2]|mingle(i, out[i - 2])",
+        [300, 3],
+    ),
+    "reference_to_a_loop_variable": ("for i in range(3):|    bump(i)|out[0] = int(wp.int64(i))", [3]),
+    "row_indexed_by_itself": (
+        "a = wp.matrix(shape=(2, 2), dtype=int)|a[a[0, 0]] = wp.vec2i(1, 7)|out[0] = a[0, 1]|out[1] = a[1, 1]",
+        [7, 0],
+    ),
+    "loop_over_a_tuple": ("k = 9|for k in TABLE:|    out[0] += k|out[1] = k", [8, 4]),
+    "array_chosen_on_each_trip": (
+        "a = x|for j in range(2):|    a = x|    if j == 0:|        a = m[1]|    out[j] = a[0]",
+        [3, 10],
+    ),
+    "array_kept_between_trips": (
+        "for j in range(3):|    if j == 0:|        a = x|    elif j == 2:|        a = m[1]|    out[j] = a[0]",
+        [10, 10, 3],
+    ),
+    "array_made_in_an_arm": ("a = squares() if n > 1 else wp.zeros(3, int)|out[0] = a[2]", [4]),
+    "array_made_in_a_comparison": ("out[0] = int(0 < n < squares()[2] < x[0])", [1]),
     "random_state": ("s = wp.rand_init(42, 1)|t = s|wp.randf(t)|out[0] = int(s == 2311944962 and t != s)", [1]),
     "read_above_assignment": ("for i in range(3):|    if i > 0:|        out[i] = last|    last = x[i]", [0, 10, 20]),
     "constant_also_assigned": ("for i in range(n):|    G = G + 1|out[0] = G", [7]),
@@ -217,6 +267,7 @@ def evaluate(load, type, expression, setup="pass"):
         ("float64", "wp.lerp(0.0, one, 0.1)", 0.1),
         ("float64", "one * (0.1 if flag else 2)", 0.1),
         ("float64", "wp.where(flag, wp.where(flag, 0.1, 1.0), 2.0)", 0.1),
+        ("float64", "wp.float64(wp.float32(0.1 if flag else 0.2))", np.float32(0.1)),
         # Each step is rounded, as it would be with variables.
         ("float32", "1.1 * 1.1 * 1.1", np.float32(1.1) * np.float32(1.1) * np.float32(1.1)),
         # Just above a tie, which rounding through float32 would land on.
@@ -262,6 +313,41 @@ def test_helper_named_as_an_operator_overloads_it(load):
     purse, f, v = np.zeros(1, [("cents", "i4")]), np.zeros(2, np.float32), np.zeros((1, 2), np.float32)
     load(source)["k"].launch(1, purse, f, v)
     assert (purse.tolist(), f.tolist(), v.tolist()) == ([(3,)], [-101, -1], [[-101, 0]])
+
+
+def test_reference_that_is_not_assigned_is_not_stored(load):
+    source = """
+    @wp.func
+    def claim(slot: wp.ref[int], i: int):
+        if i == 3:
+            slot = i
+
+    @wp.kernel
+    def k(out: wp.array[int]):
+        claim(out[0], wp.tid())
+    """
+    out = np.zeros(1, np.int32)
+    with warnings.catch_warnings(action="error"):
+        load(source)["k"].launch(8, out)
+    assert out[0] == 3
+
+
+def test_unrolled_loop_has_one_shared_array(load):
+    source = """
+    @tp.kernel(block_dim=2)
+    def k(out: wp.array[int]):
+        t = tp.thread_id()
+        for step in range(2):
+            cells = tp.shared(2, int)
+            if wp.static(step == 0):
+                cells[t] = 5 + t
+            else:
+                out[t] = cells[1 - t]
+            tp.barrier()
+    """
+    out = np.zeros(2, np.int32)
+    load(source)["k"].launch(2, out)
+    assert out.tolist() == [6, 5]
 
 
 def test_index_past_a_slice_is_found(load):

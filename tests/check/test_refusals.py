@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 import transpile
+from transpile.ir import walk
 
 DECLARATIONS = """
 UP = wp.vec3(0.0, 1.0, 0.0)
@@ -63,6 +64,9 @@ CASES = [
     ("a = wp.max(n, h)", "wp.max(n, h)", "must have one type"),
     ("both(1.0, y[0])", "both(1.0, y[0])", "by reference"),
     ("a = 1.0|both(a, a)", "both(a, a)", "overlaps another argument"),
+    ("a = UP|both(a[i], a[n])", "both(a[i], a[n])", "overlaps another argument, or may"),
+    ("a = 1.0|both(float(a), y[0])", "both(float(a), y[0])", "pass a variable"),
+    ("both(y[0], x[int(wp.atomic_add(x, 0, 1.0))])", "both(y[0], x[int(wp.atomic_add(x, 0, 1.0))])", "later argument"),
     ("a = on_host(n)", "on_host(n)", "declare it with @wp.func"),
     ("a = a + 1.0", "a", "read before anything is assigned"),
     ("y[i] = x[i, 0]", "x[i, 0]", "1 dimension, but 2 indices"),
@@ -81,6 +85,15 @@ CASES = [
     ("if UP:|    pass", "UP", "neither true nor false"),
     ("for v in x:|    pass", "x", "a loop is over a range"),
     ("for j in range(n):|    x, y = y, x", "for j in range(n):", "depending on the path"),
+    ("a = x|while n > 0:|    if i == 0:|        a = y|    a[0] = 1.0", "while n > 0:", "depending on the path"),
+    ("while n > 0:|    if i == 0:|        a = y|    a[0] = 1.0|    a = x", "while n > 0:", "depending on the path"),
+    (
+        "for j in range(2):|    if wp.static(j == 0):|        a = x|        if n > 0:|            continue"
+        "|        a = y|    else:|        a[0] = 1.0",
+        "a",
+        "depending on the path",
+    ),
+    ("while n > 0:|    if i > 0:|        a = wp.zeros(2, int)|        break|a[0] = 1", "a", "only inside the block"),
     ("if n > 0:|    a = wp.zeros(2, int)|a[0] = 1", "a", "only inside the block that made it"),
     ("break", "break", "outside a loop"),
     ("return n", "return n", "a kernel cannot return a value"),
@@ -176,6 +189,27 @@ def test_error_in_a_helper_shows_the_call(load):
 )
 def test_declaration(load, source, text):
     assert text in refusal(load, source).message
+
+
+def test_custom_gradient_of_a_reference(load):
+    source = """
+    @wp.func
+    def double(a: wp.ref[float]):
+        a *= 2.0
+
+    @wp.func_grad(double)
+    def double_grad(a: wp.ref[float]):
+        wp.adjoint[a] *= 2.0
+
+    @wp.kernel
+    def k(x: wp.array[float]):
+        a = x[0]
+        double(a)
+        x[1] = a
+    """
+    [function] = walk.functions(load(source)["k"].ir)
+    with pytest.raises(transpile.CompileError, match="cannot have a `func_grad`"):
+        function.gradient()
 
 
 def test_missing_import_is_reported_not_taken_for_no_kernels(tmp_path):

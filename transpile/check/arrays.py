@@ -163,6 +163,4 @@ def zeros(cx: Context, shape: Value, dtype: Value = FLOAT32) -> Value:
 
 def shared(cx: Context, shape: Value, dtype: Value = FLOAT32) -> Value:
     cx.block_dim("shared")
-    var = _fixed(cx, "shared", shape, dtype)
-    cx.frame.shared.append(n.Allocate(var, cx.span))
-    return var
+    return _fixed(cx, "shared", shape, dtype)

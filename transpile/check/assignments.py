@@ -74,6 +74,9 @@ def annotated(cx: Evaluator, node: ast.AnnAssign) -> None:
 
 def bind(cx: Context, name: str, value: Value, is_last_use: bool = False) -> None:
     """`name = value`. With `is_last_use`, nothing else will read the value, so its temporary can be dropped."""
+    if referent := cx.variables.referent(name):
+        write(cx, referent, literals.expr_of(value, referent.type, f"`{name}`"))
+        return
     is_plain = isinstance(value, int | float) or (isinstance(value, n.Expr) and not isinstance(value.type, Array))
     if name == "_" and not is_plain:
         return
@@ -124,17 +127,22 @@ def _bind_alias(cx: Context, name: str, value: Value) -> None:
     cx.variables.alias(name, map_data(literals.settle(value), hold, name))
 
 
+def root_name(target: ast.expr) -> str:
+    """The `a` of `a.b[i]`, or nothing if it does not start with a name."""
+    while isinstance(target, ast.Attribute | ast.Subscript):
+        target = target.value
+    return target.id if isinstance(target, ast.Name) else ""
+
+
 def place(cx: Context, target: ast.expr) -> Value:
     """What a target refers to. It must lie in one of the function's own variables or arrays."""
-    start = target
-    while isinstance(start, ast.Attribute | ast.Subscript):
-        start = start.value
-    if not isinstance(start, ast.Name):
+    name = root_name(target)
+    if not name:
         raise Refusal("this cannot be assigned to").at(cx.locate(target))
-    is_local = start.id in cx.variables.plain or start.id in cx.variables.aliases
-    if not is_local and cx.frame.adjoints is None and cx.site.lookup(start.id, now=False) is not ABSENT:
+    is_local = name in cx.variables.plain or name in cx.variables.aliases
+    if not is_local and cx.frame.adjoints is None and cx.site.lookup(name, now=False) is not ABSENT:
         help = "constants cannot change: copy it to a variable first"
-        raise Refusal(f"`{start.id}` is not a variable of this function", help).at(cx.locate(target))
+        raise Refusal(f"`{name}` is not a variable of this function", help).at(cx.locate(target))
     return cx.value(target)
 
 

@@ -50,7 +50,7 @@ def check_body(
         for name, value in starts.items():
             bind(cx, name, value)
         cx.block(node.body)
-        cx.code[:0] = frame.shared
+        cx.code[:0] = frame.shared.values()
         learnt = len(types) + len(starts) + len(volatile)
         for early in frame.early:
             if early.start is not None:

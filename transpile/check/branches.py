@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from transpile.check import alternatives, choices, loops
+from transpile.check import alternatives, choices
 from transpile.check.refusals import Refusal
 from transpile.check.values import data_of, map_data
-from transpile.check.variables import Aliases, differences
+from transpile.check.variables import Aliases
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -83,7 +83,8 @@ class _Chain:
         span = cx.span
         with cx.branch() as code:
             if cx.block(body):
-                self.exits.append((loops.without_allocations(cx, code), code))
+                self.exits.append((cx.variables.aliases, code))
+        cx.variables.end_arrays(code)
         cx.variables.aliases = self.before
         self.arms.append((test, code, span, self.links[-1][1]))
 
@@ -100,18 +101,13 @@ class _Chain:
     def _join(self) -> None:
         """Where the arms leave an alias meaning different arrays, each ends by saying which."""
         cx = self.cx
-        paths = [aliases for aliases, _ in self.exits]
-        cx.variables.join(paths)
-        for name in dict.fromkeys(
-            name for path in paths[1:] if path is not paths[0] for name in differences(paths[0], path)
-        ):
-            given = [(path[name], code) for path, code in self.exits if name in path]
+        for name, alias in cx.variables.join([aliases for aliases, _ in self.exits]).items():
+            given = [(path[name].value, code) for path, code in self.exits if name in path]
             with suppress(Refusal):
                 values = alternatives.unify([value for value, _ in given], "")
-                joined = map_data(values[0], lambda path, leaf: n.Var(path, leaf.type), name)
+                alias.value = joined = map_data(values[0], lambda path, leaf: n.Var(path, leaf.type), name)
                 for value, (_, code) in zip(values, given, strict=True):
                     code += [n.Assign(*pair, cx.span) for pair in zip(data_of(joined), data_of(value), strict=True)]
-                cx.variables.alias(name, joined)
 
     def _nested(self) -> n.Block:
         block = self.otherwise

@@ -55,7 +55,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "quaternion": partial(constructors.fixed, "quaternion", (4,)),
     "transformation": partial(constructors.fixed, "transform", (7,)),
     "fixedarray": constructors.fixed_array,
-    **{"zeros": arrays.zeros, "empty": arrays.zeros, "shared": arrays.shared, "where": choices.where},
+    **{"zeros": arrays.zeros, "empty": arrays.zeros, "where": choices.where},
     "dtype_from_numpy": intrinsics.constant,
     **{"constant": intrinsics.constant, "len": intrinsics.length, "cast": casts.cast},
     **{"thread_id": threads.thread_id, "block_id": threads.block_id, "barrier": threads.barrier},
@@ -93,6 +93,7 @@ _NAMES: dict[str, Value] = {
     **{"lshift": intrinsics.Primitive("shl"), "rshift": intrinsics.Primitive("shr")},
     **{name: Intrinsic(name, function) for name, function in _FUNCTIONS.items()},
     **{"tid": threads.Tid(), "static": intrinsics.Static(), "adjoint": gradients.Adjoint()},
+    "shared": intrinsics.Shared(),
 }
 # Warp's submodules whose public names are the same as its own.
 _SUBMODULES = ("types", "math", "constants", "builtins", "context", "_src")

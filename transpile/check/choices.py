@@ -13,19 +13,18 @@ from transpile.check import operators, scalars
 from transpile.check.alternatives import unify
 from transpile.check.context import Context
 from transpile.check.refusals import Refusal
-from transpile.check.values import Value, array_type, data_of, map_data
+from transpile.check.values import Value, array_type, data_of, leaves_of, map_data
 from transpile.ir import build, walk
 from transpile.ir import nodes as n
-from transpile.ir.types import Scalar
+from transpile.ir.types import Array, Scalar
 
 
 def condition(cx: Context, node: ast.expr) -> n.Expr:
     value = cx.value(node)
     try:
-        test = scalars.truth(cx.constant(value, "this condition") if cx.host else value)
+        return scalars.truth(cx.constant(value, "this condition") if cx.host else value)
     except Refusal as refusal:
         raise refusal.at(cx.locate(node)) from None
-    return test
 
 
 def boolean(cx: Context, node: ast.BoolOp) -> Value:
@@ -70,7 +69,8 @@ def comparison(cx: Context, node: ast.Compare) -> Value:
         mark = len(cx.code)
         right = cx.value(node.comparators[at])
         # The next link repeats this operand, which is free of effects: only a costly one is worth a variable.
-        if at + 1 < len(node.ops) and isinstance(right, n.Expr) and _is_costly(right):
+        # So is one that needed statements, since a local array that they made ends with this link.
+        if at + 1 < len(node.ops) and isinstance(right, n.Expr) and (len(cx.code) > mark or _is_costly(right)):
             right = cx.temporary(right)
         test = operators.compare(cx, node.ops[at], cx.as_it_was(left, mark), right)
         left = right
@@ -105,6 +105,10 @@ def conditional(cx: Context, node: ast.IfExp) -> Value:
         return n.Conditional(test, then, otherwise, then.type)
     result = map_data(then, lambda _, leaf: n.Var("chosen", leaf.type))
     for code, arm in ((then_code, then), (otherwise_code, otherwise)):
+        if any(isinstance(leaf.type, Array) for leaf in leaves_of(arm)):
+            # An array that an arm makes must outlive the arm.
+            cx.code += [stmt for stmt in code if isinstance(stmt, n.Allocate)]
+            code[:] = [stmt for stmt in code if not isinstance(stmt, n.Allocate)]
         code += [n.Assign(var, leaf, cx.span) for var, leaf in zip(data_of(result), data_of(arm), strict=True)]
     cx.emit(n.If((n.Arm(test, tuple(then_code), cx.span),), tuple(otherwise_code), cx.span))
     return result

@@ -109,7 +109,7 @@ def _gather(cx: Context, base: n.Expr, axes: list[n.Expr | range], type: Vector 
         base = cx.reusable(base)
     picks: list[list[n.Expr]] = [[]]
     for axis in axes:
-        choices = [build.const(at) for at in axis] if isinstance(axis, range) else [cx.once(axis, "index")]
+        choices = [build.const(at) for at in axis] if isinstance(axis, range) else [cx.simple(axis, "index")]
         picks = [[*pick, choice] for pick in picks for choice in choices]
     return n.Construct(tuple([_component(base, pick) for pick in picks]), type)
 

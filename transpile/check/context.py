@@ -17,7 +17,7 @@ from transpile.check.variables import Aliases, Variables
 from transpile.errors import CompileError, Span
 from transpile.ir import effects, walk
 from transpile.ir import nodes as n
-from transpile.ir.types import Array
+from transpile.ir.types import Array, Type
 
 if TYPE_CHECKING:
     from transpile.check.comments import Comments
@@ -61,7 +61,7 @@ class Frame:
     variables: Variables = field(default_factory=Variables)
     # Variables that cannot change once they are set.
     steady: set[n.Var] = field(default_factory=set)
-    shared: list[n.Stmt] = field(default_factory=list)
+    shared: dict[tuple[ast.Call, Type], n.Allocate] = field(default_factory=dict)
     returns: list[tuple[n.Return, Value]] = field(default_factory=list)
     # For each open loop, the aliases at each of its breaks and continues.
     jumps: list[list[Aliases]] = field(default_factory=list)

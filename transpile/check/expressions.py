@@ -240,9 +240,10 @@ def call(cx: Context, node: ast.Call, outputs: int = 0) -> Value:
         return callee.call(cx, args)
     if not isinstance(callee, (*TYPES, Pattern)):
         raise Refusal(f"{describe(callee)} cannot be called")
-    if cx.host and isinstance(node.func, ast.Name) and node.func.id in _CONVERSIONS:
-        operands = [cx.static(value, "this operand") for value in args.positional]
-        return python.call(node.func.id, _CONVERSIONS[node.func.id], *operands)
+    if cx.host and (name := dotted(node.func)) in _CONVERSIONS and cx.program.builtin(name, True) is callee:
+        if args.keywords:
+            raise Refusal(f"`{name}` takes no keywords here")
+        return python.call(name, _CONVERSIONS[name], *[cx.static(value, "this operand") for value in args.positional])
     return constructors.construct(cx, callee, args)
 
 

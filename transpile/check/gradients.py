@@ -14,7 +14,7 @@ from transpile.check.expressions import Evaluator
 from transpile.check.instances import Instance
 from transpile.check.patterns import Matcher
 from transpile.check.refusals import Refusal
-from transpile.check.values import Value, leaves_of, map_leaves
+from transpile.check.values import Referent, Value, data_of, leaves_of, map_leaves
 from transpile.errors import CompileError
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -78,6 +78,11 @@ def _is_for(site: Site, overload: Overload, params: Mapping[str, Value]) -> bool
 
 def _check(site: Site, forward: Mapping[str, Value], instance: Instance) -> n.Function:
     node = site.function(whole=True)
+    if data_of(instance.result[1:]) or any(isinstance(value, Referent) for value in forward.values()):
+        help = "return the new value instead, or let the gradient be derived"
+        raise Refusal(
+            f"`{instance.function.name}` changes an argument by reference, so it cannot have a `func_grad`", help
+        )
     declared = signatures.read(site, node)
     inputs = [bodies.parameter(param.name, value) for param, value in zip(declared, forward.values(), strict=False)]
     seed, seeds = _seeds(instance, len(declared) - len(forward))

@@ -15,8 +15,9 @@ from transpile.check.instances import Instance
 from transpile.check.limits import MAX_CALL_DEPTH, STEPS_FOR_A_CALL
 from transpile.check.patterns import NO_MATCH, Matcher, Reference
 from transpile.check.refusals import Refusal, past_limit
-from transpile.check.values import Arguments, Callable, Pattern, Value, describe, form, is_number, leaves_of
+from transpile.check.values import Arguments, Callable, Pattern, Referent, Value, describe, form, is_number, leaves_of
 from transpile.errors import CompileError, Diagnostic
+from transpile.ir import nodes as n
 from transpile.ir.types import scalars_in
 
 if TYPE_CHECKING:
@@ -74,6 +75,19 @@ class Overload:
                 values[at] = literals.adapt(given[at], scalars[0]) or values[at]
         return values
 
+    def targets(self, cx: Context, args: Arguments, matched: list[Value]) -> dict[int, n.Expr | Referent | None]:
+        """What each parameter by reference refers to, by its position."""
+        found: dict[int, n.Expr | Referent | None] = {}
+        for at, param in enumerate(self.params):
+            if isinstance(param.annotation, Reference):
+                node = args.nodes.get(at) or args.nodes.get(param.name)
+                if self.is_builtin:
+                    found[at] = references.for_builtin(cx, node)
+                else:
+                    found[at] = references.for_helper(cx, node, matched[at])
+        references.check_apart([target for target in found.values() if isinstance(target, n.Expr)])
+        return found
+
     def instance(self, values: list[Value], block_dim: tuple[int, ...] | None) -> Instance:
         key = form(tuple(values))
         found = self._instances.get(key) or self._instances.get((key, block_dim))
@@ -103,8 +117,9 @@ class Overload:
             frame = partial(Frame, block_dim=block_dim, result=self._result)
             cx = bodies.check_body(self.site, self.node, params, frame)
             by_reference = [param.name for param in self.params if isinstance(param.annotation, Reference)]
+            copied = [name for name in by_reference if not isinstance(params[name], Referent)]
             with cx.at(self.node):
-                instance = instances.finish(cx, self.name, self.node, params, by_reference)
+                instance = instances.finish(cx, self.name, self.node, params, copied)
         finally:
             active.pop()
         if self.is_builtin:
@@ -170,37 +185,33 @@ class Helper(Callable):
             raise
         return True
 
-    def _instance(self, cx: Context, args: Arguments) -> tuple[Overload, list[Value], Instance]:
-        overload, values = self.choose(args)
-        try:
-            return overload, values, overload.instance(values, cx.frame.block_dim)
-        except CompileError as error:
-            diagnostic = error.diagnostic
-        # A literal for a generic parameter has its default type, as in Warp. If that fails, it follows the others.
-        if overload.is_generic and diagnostic.reason == "type errors":
-            with suppress(CompileError):
-                values = overload.following(args, values)
-                return overload, values, overload.instance(values, cx.frame.block_dim)
-        raise _from_caller(cx, overload, args, diagnostic)
-
     def call(self, cx: Context, args: Arguments) -> Value:
-        overload, values, instance = self._instance(cx, args)
+        overload, values = self.choose(args)
+        targets = overload.targets(cx, args, values)
+        values, instance = _instance(cx, overload, args, [targets.get(at) or value for at, value in enumerate(values)])
         cx.frame.uses_block |= instance.uses_block
         cx.frame.height = max(cx.frame.height, instance.height)
         if instance.height > MAX_CALL_DEPTH:
             raise _too_deep()
-        targets = {
-            at: references.target(cx, args.nodes.get(at) or args.nodes.get(param.name), values[at], overload.is_builtin)
-            for at, param in enumerate(overload.params)
-            if isinstance(param.annotation, Reference)
-        }
-        if targets:
-            references.check_apart([place for place in targets.values() if place], values)
-        result, *updates = instance.call(cx, [targets.get(at) or value for at, value in enumerate(values)])
-        for place, update in zip(targets.values(), updates, strict=True):
+        result, *updates = instance.call(cx, values)
+        copied = [target for target in targets.values() if not isinstance(target, Referent)]
+        for place, update in zip(copied, updates, strict=True):
             if place:
                 assignments.write(cx, place, literals.expr_of(update))
         return result
+
+
+def _instance(cx: Context, overload: Overload, args: Arguments, values: list[Value]) -> tuple[list[Value], Instance]:
+    try:
+        return values, overload.instance(values, cx.frame.block_dim)
+    except CompileError as error:
+        diagnostic = error.diagnostic
+    # A literal for a generic parameter has its default type, as in Warp. If that fails, it follows the others.
+    if overload.is_generic and diagnostic.reason == "type errors":
+        with suppress(CompileError):
+            values = overload.following(args, values)
+            return values, overload.instance(values, cx.frame.block_dim)
+    raise _from_caller(cx, overload, args, diagnostic)
 
 
 def _from_caller(cx: Context, overload: Overload, args: Arguments, diagnostic: Diagnostic) -> Exception:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 
-from transpile.check import access, literals, operators, python, scalars
+from transpile.check import access, arrays, literals, operators, python, scalars
 from transpile.check.context import Context
-from transpile.check.expressions import Special
+from transpile.check.expressions import Special, arguments
 from transpile.check.refusals import Refusal, plural
-from transpile.check.values import Arguments, Callable, Empty, Range, Value, array_type, describe, is_number
+from transpile.check.values import Arguments, Callable, Empty, Intrinsic, Range, Value, array_type, describe, is_number
 from transpile.ir import build
 from transpile.ir import nodes as n
-from transpile.ir.types import Matrix, Vector
+from transpile.ir.types import FLOAT32, Matrix, Vector
 from transpile.ops import PRIMITIVES
 
 # Warp's names for the operands, where they are not the table's.
@@ -26,6 +26,17 @@ class Static(Special):
             raise Refusal("`static` takes one expression")
         with cx.on_host():
             return cx.constant(cx.value(node.args[0]), "the argument of `static`")
+
+
+class Shared(Special):
+    """Each call in the text makes one array, also where a loop around it is unrolled."""
+
+    name = "shared"
+
+    def expand(self, cx: Context, node: ast.Call) -> Value:
+        array = Intrinsic(self.name, arrays.shared).call(cx, arguments(cx, node))
+        assert isinstance(array, n.Var)
+        return cx.frame.shared.setdefault((node, array.type), n.Allocate(array, cx.span)).var
 
 
 class Primitive(Callable):
@@ -49,7 +60,7 @@ class Primitive(Callable):
         if values is None:
             raise Refusal(f"`{name}` takes {plural(len(PRIMITIVES[name].params), 'argument')}, not {args}")
         help = "its arguments must have one type" if len({describe(value) for value in values}) > 1 else ""
-        takes_floats = any(PRIMITIVES[name].accepts(type) for type in [literals.default_type(0.0)])
+        takes_floats = PRIMITIVES[name].accepts(FLOAT32)
         raise Refusal(f"`{name}` cannot take {args}", help or "convert it first, as in float(...)" * takes_floats)
 
     def _operands(self, args: Arguments) -> list[Value] | None:

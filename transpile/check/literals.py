@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from transpile.check.refusals import Refusal
 from transpile.check.values import Empty, Record, Stride, Value, array_type, describe, is_number
 from transpile.ir import build
@@ -93,6 +95,17 @@ def _is_open_arm(value: Value) -> bool:
     if isinstance(value, n.Op):
         return value.name == "select" and _is_open_arm(value.args[1]) and _is_open_arm(value.args[2])
     return id(value) in _WRITTEN
+
+
+def closed(expr: n.Expr) -> n.Expr:
+    """The same expression, but that no context can change its type any more."""
+    if not _is_open_arm(expr):
+        return expr
+    if isinstance(expr, n.Conditional):
+        return n.Conditional(expr.condition, closed(expr.then), closed(expr.otherwise), expr.type)
+    if isinstance(expr, n.Op):
+        return n.Op(expr.name, (expr.args[0], *map(closed, expr.args[1:])), expr.type)
+    return replace(expr) if isinstance(expr, n.Const) else expr
 
 
 def _adapt_choice(value: Value, type: Type) -> Value | None:

@@ -12,16 +12,14 @@ from transpile.check import access, assignments, choices, folding, scalars
 from transpile.check.context import Context, Unroll
 from transpile.check.limits import MAX_UNROLL
 from transpile.check.refusals import Refusal, past_limit, unsupported
-from transpile.check.values import Range, Value, describe, leaves_of
-from transpile.check.variables import DEPENDS_ON_PATH, Aliases, Unusable, differences
+from transpile.check.values import Range, Value, describe
+from transpile.check.variables import Aliases
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import INT32
 
 if TYPE_CHECKING:
     from transpile.check.statements import Checker
-
-_OUT_OF_SCOPE = Unusable("is an array that exists only inside the block that made it")
 
 
 def assigned_names(nodes: Sequence[ast.stmt]) -> Counter[str]:
@@ -60,21 +58,9 @@ def _has_jump(nodes: Sequence[ast.stmt]) -> bool:
 
 def jump(cx: Context, node: ast.Break | ast.Continue) -> None:
     if not cx.frame.jumps:
-        raise Refusal(
-            f"`{'break' if isinstance(node, ast.Break) else 'continue'}` is outside a loop", "", "syntax error"
-        )
+        raise Refusal(f"`{type(node).__name__.lower()}` is outside a loop", reason="syntax error")
     cx.frame.jumps[-1].append(cx.variables.aliases)
     cx.emit(n.Break(cx.span) if isinstance(node, ast.Break) else n.Continue(cx.span))
-
-
-def without_allocations(cx: Context, code: list[n.Stmt]) -> Aliases:
-    """The aliases as they are once a block, and the local arrays that it made, have ended."""
-    aliases = cx.variables.aliases
-    if ended := {stmt.var for stmt in code if isinstance(stmt, n.Allocate)}:
-        for name, value in aliases.items():
-            if any(getattr(leaf, "array", leaf) in ended for leaf in leaves_of(value)):
-                aliases = {**aliases, name: _OUT_OF_SCOPE}
-    return aliases
 
 
 @contextmanager
@@ -98,12 +84,9 @@ def _repeated(cx: Context, node: ast.For | ast.While) -> Iterator[list[n.Stmt]]:
     with _inside_loop(cx) as exits, cx.branch() as code:
         yield code
     exits.append(variables.aliases)
-    changed = {name for aliases in exits if aliases is not before for name in differences(before, aliases)}
-    for name, value in variables.alias_reads[first_read:] if changed else ():
-        if name in changed and value is before[name]:
-            raise DEPENDS_ON_PATH.refusal(name)
+    variables.check_trips_alike(before, first_read, exits)
     variables.join([before, *exits])
-    variables.aliases = without_allocations(cx, code)
+    variables.end_arrays(code)
 
 
 def while_loop(cx: Checker, node: ast.While) -> bool:
@@ -154,7 +137,7 @@ def _try_rolled(cx: Checker, node: ast.For, name: str, items: Range, trips: rang
     var = _variable(cx, name)
     was_unrollable = var in frame.unrollable
     aliases, comments = cx.variables.aliases, frame.comments and frame.comments.line
-    counts = [(made, len(made)) for made in (frame.returns, frame.shared, frame.early)]
+    returns, early = len(frame.returns), len(frame.early)
     (frame.unrollable.discard if trips is None else frame.unrollable.add)(var)
     try:
         with _repeated(cx, node) as code:
@@ -163,8 +146,7 @@ def _try_rolled(cx: Checker, node: ast.For, name: str, items: Range, trips: rang
         if request.var is not var:
             raise
         cx.variables.aliases, cx.span = aliases, span
-        for made, count in counts:
-            del made[count:]
+        del frame.returns[returns:], frame.early[early:]
         if frame.comments and comments:
             frame.comments.line = comments
         return False
@@ -192,13 +174,13 @@ def _unrolled(cx: Checker, node: ast.For, name: str, items: Sequence[Value]) -> 
     if node.orelse or _has_jump(node.body):
         _as_cases(cx, node, name, items)
         return True
-    is_assigned = name in assigned_names(node.body) or name in cx.frame.volatile
+    is_assigned = name in assigned_names(node.body) or name in cx.frame.volatile or name in cx.variables.aliases
     # The copies are still a loop to whatever asks if it may run twice.
     with _inside_loop(cx):
         for item in items:
             if not _trip(cx, node, name, item, is_assigned):
                 return False
-    if isinstance(items, range) and items and not is_assigned and not cx.file.builtin:
+    if items and isinstance(items[-1], int) and not is_assigned and not cx.file.builtin:
         assignments.bind(cx, name, items[-1])
     return True
 
@@ -217,9 +199,14 @@ def _as_cases(cx: Checker, node: ast.For, name: str, items: Sequence[Value]) -> 
     """A loop that `break` and `continue` can leave, with an arm for each trip."""
     span, counter, arms = cx.span, n.Var("trip", INT32), []
     with _repeated(cx, node) as code:
+        jumps = cx.frame.jumps[-1]
         for at, item in enumerate(items):
+            earlier = len(jumps)
             with cx.branch() as body:
                 _trip(cx, node, name, item, is_assigned=True)
+            # The next trip also starts from each `continue` in this one.
+            cx.variables.join([cx.variables.aliases, *jumps[earlier:]])
+            cx.variables.end_arrays(body)
             arms.append(n.Arm(build.op("eq", counter, build.const(at)), tuple(body), span))
         code += [n.If(tuple(arms), (), span)] if arms else []
     cx.emit(n.For(counter, build.const(0), build.const(len(items)), build.const(1), tuple(code), span))

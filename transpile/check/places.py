@@ -36,9 +36,10 @@ def is_chosen_element(expr: n.Expr) -> bool:
     """Whether it is an element of a `OneOf`, or like one in having nothing but variables to evaluate."""
     if isinstance(expr, n.Element):
         return all(isinstance(index, n.Var | n.Const) for index in expr.indices)
-    if not isinstance(expr, n.Conditional) or not isinstance(expr.condition, n.Op):
+    if not isinstance(expr, n.Conditional):
         return False
-    is_simple = all(isinstance(arg, n.Var | n.Const) for arg in expr.condition.args)
+    operands = expr.condition.args if isinstance(expr.condition, n.Op) else (expr.condition,)
+    is_simple = all(isinstance(operand, n.Var | n.Const) for operand in operands)
     return is_simple and is_chosen_element(expr.then) and is_chosen_element(expr.otherwise)
 
 
@@ -59,6 +60,35 @@ def map_indices(place: n.Expr, change: Callable[[n.Expr], n.Expr]) -> n.Expr:
             then, otherwise = map_indices(place.then, change), map_indices(place.otherwise, change)
             return n.Conditional(change(place.condition), then, otherwise, place.type)
     return change(place)
+
+
+def map_parts(place: n.Expr, change: Callable[[str, n.Expr], n.Expr]) -> n.Expr:
+    """A place in memory, with its array and each run-time index changed once. `change` is told a suffix for each."""
+    match place:
+        case n.Element():
+            array = effects.root(change("", place.array))
+            return n.Element(array, tuple([change(".index", index) for index in place.indices]), place.type)
+        case n.Field():
+            return replace(place, base=map_parts(place.base, change))
+        case n.Component():
+            base = map_parts(place.base, change)
+            indices = [index if isinstance(index, n.Const) else change(".component", index) for index in place.indices]
+            return n.Component(base, tuple(indices), place.type)
+        case n.Conditional():
+            condition = change(".choice", place.condition)
+            return n.Conditional(
+                condition, map_parts(place.then, change), map_parts(place.otherwise, change), place.type
+            )
+    assert isinstance(place, n.Construct)
+    first = map_parts(place.items[0], change)
+    return n.Construct(tuple([_beside(first, item) for item in place.items]), place.type)
+
+
+def _beside(first: n.Expr, item: n.Expr) -> n.Expr:
+    """The components of a row or slice differ only in their constant indices."""
+    assert isinstance(first, n.Component) and isinstance(item, n.Component)
+    pairs = zip(item.indices, first.indices, strict=True)
+    return replace(first, indices=tuple(own if isinstance(own, n.Const) else shared for own, shared in pairs))
 
 
 def resolved(stmt: n.Assign | n.Atomic) -> n.Stmt:

@@ -51,7 +51,7 @@ def convert(value: Value, type: Scalar) -> n.Expr:
     if not isinstance(value, n.Expr) or not isinstance(value.type, Scalar):
         raise Refusal(f"cannot convert {describe(value)} to {type}")
     if isinstance(adapted := literals.adapt(value, type), n.Expr):
-        return adapted
+        return literals.closed(adapted)
     return exact.fold(n.Op("convert", (value,), type))
 
 

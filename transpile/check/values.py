@@ -3,7 +3,7 @@
 A value is one of:
 - a Python number, string, None, dict, range or slice, which exists only now. A number has no type yet;
 - an IR expression: what the kernel computes. One of an array type is a `Var` or a `View`;
-- a tuple, `Record`, `Sliced` or `OneOf`, which the checker takes apart, so that the IR sees only their leaves;
+- a tuple, `Record`, `Sliced`, `OneOf` or `Referent`, which the checker takes apart: the IR sees only its leaves;
 - a type or a `Pattern`, a `Namespace`, or something `Callable`.
 """
 
@@ -15,6 +15,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from transpile.check import places
 from transpile.check.refusals import Refusal
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -157,6 +158,13 @@ class Range:
         return self.start, self.stop, self.step
 
 
+class Referent:
+    """A place in an array, passed by reference. Its leaves are the array and the indices that find it."""
+
+    def __init__(self, place: n.Expr) -> None:
+        self.place = place
+
+
 def array_type(value: Value) -> Array | None:
     if isinstance(value, n.Var | n.View | Sliced | OneOf | Empty) and isinstance(value.type, Array):
         return value.type
@@ -192,6 +200,8 @@ def map_leaves(value: Value, change: LeafMap, path: str = "") -> Value:
         selector = _expr(change(f"{path}.choice", value.selector))
         options = [_expr(change(f"{path}.{index}", option)) for index, option in enumerate(value.options)]
         return OneOf(selector, tuple(options), value.type)
+    if isinstance(value, Referent):
+        return Referent(places.map_parts(value.place, lambda name, part: _expr(change(path + name, part))))
     return value
 
 
@@ -241,6 +251,9 @@ def form(value: Value) -> Hashable:
         return (value.array.type, form(value.axes))
     if isinstance(value, OneOf):
         return (OneOf, *map(form, value.options))
+    if isinstance(value, Referent):
+        route = places.map_parts(value.place, lambda _, part: n.Var("", part.type))
+        return (repr(route), *map(form, leaves_of(value)))
     return identity(value)
 
 
