@@ -52,6 +52,12 @@ def program(host, expression="N"):
         ),
         ("def fib(n):|    if n < 2:|        return n|    return fib(n - 1) + fib(n - 2)|N = fib(30)", 832040),
         ("N = 1|def test():|    N = 2|    return N", 1),
+        ("class A:|    N = 1|class B(A): pass|class C(A):|    N = 2|class D(B, C): pass|N = D.N", 2),
+        ("from enum import IntFlag|class F(IntFlag):|    A = 1|    B = 2|N = ~int(F.A ^ F.B)", -4),
+        ("from typing import TYPE_CHECKING|N = 1|if TYPE_CHECKING:|    N = 2", 1),
+        ("float = wp.float16|N = float(0.1)", np.float16(0.1)),
+        ("@wp.struct|class S:|    a: int|    if False:|        b: int|    c: int|N = S(1, 2).c", 2),
+        ("try:|    import math|except ImportError:|    N = 1|else:|    N = 2", 2),
         ("class V(wp.types.vector(length=5, dtype=float)):|    pass|N = len(V())", 5),
     ],
 )
@@ -80,6 +86,13 @@ def test_constant(load, host, expected):
         ("class C:|    N = 1|    @classmethod|    def set(cls):|        cls.N = 2", "C.N"),
         ("class C:|    N = 1|setattr(C, 'N', 2)", "C.N"),
         ("N = 1|globals()['N'] = 2", "N"),
+        ("N = int('11', base=2)", "N"),
+        ("import enum|class F(enum.IntFlag):|    A = 1|    B = 2|N = ~(F.A ^ F.B)", "N"),
+        ("def f():|    yield 1|N = 1 if f() else 2", "N"),
+        ("def f():|    try:|        return 1|    finally:|        return 2|N = f()", "N"),
+        ("N = 1|try:|    import absent|    N = 2|except ImportError:|    pass", "N"),
+        ("try:|    import absent|except ImportError:|    N = 1|else:|    N = 2", "N"),
+        ("import contextlib|N = 1|with contextlib.suppress(ImportError):|    import absent|    N = 2", "N"),
         ("class C:|    def __init__(self):|        self.n = 1|c = C()", "c.n"),
     ],
 )
@@ -98,6 +111,10 @@ def test_rebinding_after_the_kernel_is_refused(load):
 def test_define_is_an_expression_in_the_files_scope(load):
     module = load(program("A = 3|B = 1|N = 10 * B"), define={"B": "A + wp.pi // 1"})
     assert stored(module["k"]) == 60
+
+
+def test_define_leaves_the_default_of_a_call_alone(load):
+    assert stored(load(program("n = 1|def f(n=2):|    return n|N = 10 * n + f()"), define={"n": 5})["k"]) == 52
 
 
 @pytest.fixture

@@ -101,6 +101,15 @@ GROWING = {
     "kernels": lambda size: "".join(kernel(f"out[0] = {i}").replace("def k", f"def k{i}") for i in range(size)),
     "arms": lambda size: arms(size, "x[0]"),
     "terms": lambda size: kernel("out[0] = " + " + ".join(["x[0]"] * size)),
+    "targets": lambda size: kernel(", ".join(f"a{i}" for i in range(size)) + " = " + ", ".join(["x[0]"] * size)),
+    "effects": lambda size: kernel("t = (" + "wp.atomic_add(x, 0, 1), " * size + ")"),
+    "views in branches": lambda size: kernel(*[f"if x[0] > {i}:\n        a{i} = x" for i in range(size)]),
+    "local arrays": lambda size: kernel(*[f"for j in range(3):\n        a{i} = wp.zeros(2, int)" for i in range(size)]),
+    "members": lambda size: (
+        "from enum import *\nclass E(IntEnum):\n"
+        + "".join(f"    A{i} = auto()\n" for i in range(size))
+        + kernel(*[f"out[0] = E.A{i}" for i in range(size)])
+    ),
     "rebinding": lambda size: "N = 0\n" + "N += 1\n" * size + kernel("out[0] = N"),
 }
 

@@ -1,7 +1,8 @@
 """Turns a file's declarations into typed IR: names, imports, constants, overloads and types.
 
 `expressions` and `statements` walk the syntax, and `values` says what they work with. `scopes` and `modules` give
-host code's names their values, without executing it. `helpers` instantiates a function for each set of types.
+host code's names their values, without executing it, and `watch` refuses those that it changes. `helpers` instantiates
+a function for each set of types.
 """
 
 from __future__ import annotations

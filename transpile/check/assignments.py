@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
 
 from transpile.check import access, atomics, composites, expressions, folding, literals, operators, patterns, places
-from transpile.check.context import Context, variables_in
+from transpile.check.context import Context, Moment, variables_in
 from transpile.check.expressions import Evaluator
 from transpile.check.refusals import Refusal, plural, unsupported
 from transpile.check.values import (
@@ -40,13 +39,13 @@ def assign(cx: Context, node: ast.Assign) -> None:
         bind(cx, first.id, value, is_last_use=True)
         return
     pairs = [pair for target in node.targets for pair in _pairs(cx, target, value)]
-    mark = len(cx.code)
+    before = Moment(cx, len(cx.code))
     for target, item in pairs:
         if isinstance(target, ast.Name):
-            bind(cx, target.id, cx.as_it_was(item, mark))
+            bind(cx, target.id, before.keep(item))
         else:
             destination = place(cx, target)
-            store(cx, target, destination, cx.as_it_was(item, mark))
+            store(cx, target, destination, before.keep(item))
 
 
 def _pairs(cx: Context, target: ast.expr, value: Value) -> list[tuple[ast.expr, Value]]:
@@ -112,7 +111,7 @@ def _bind_alias(cx: Context, name: str, value: Value) -> None:
         raise unsupported("a run-time range outside a `for`")
     if isinstance(value, n.Var) and value.name == build.array_type(value).space:
         value.name = name
-    mark = len(cx.code)
+    before = Moment(cx, len(cx.code))
     # The indices of a view that is made only once need no copies, if they cannot change.
     is_fixed = cx.frame.assignments.get(name) == 1 and isinstance(value, n.View | Sliced)
 
@@ -121,7 +120,7 @@ def _bind_alias(cx: Context, name: str, value: Value) -> None:
             return leaf
         var = cx.variables.declare(path, leaf.type)
         if leaf is not var:
-            cx.assign(var, literals.expr_of(cx.as_it_was(leaf, mark)))
+            cx.assign(var, literals.expr_of(before.keep(leaf)))
         return var
 
     cx.variables.alias(name, map_data(literals.settle(value), hold, name))
@@ -196,7 +195,7 @@ def _replace_field(cx: Context, target: ast.expr, value: Value) -> None:
             field = updated(record.fields[at], path[1:])
         else:
             field = literals.coerce(value, record.type.fields[at][1], f"field `{path[0]}`")
-        return replace(record, fields=(*record.fields[:at], field, *record.fields[at + 1 :]))
+        return Record(record.type, (*record.fields[:at], field, *record.fields[at + 1 :]))
 
     _bind_alias(cx, name, updated(cx.variables.read(name), path))
 

@@ -1,10 +1,9 @@
-"""Which statements of a module, class or host function bind and change which names. Nothing here is parsed."""
+"""Which statements of a module, class or host function bind which names. Nothing here is parsed."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,24 +11,6 @@ from weakref import WeakKeyDictionary
 from transpile.syntax import Statement
 
 _CONTINUES = ("elif", "else", "except", "finally")
-_MUTATORS = frozenset(
-    {
-        "append",
-        "extend",
-        "insert",
-        "pop",
-        "popitem",
-        "remove",
-        "clear",
-        "update",
-        "setdefault",
-        "sort",
-        "reverse",
-        "fill",
-    }
-)
-_ALIAS = re.compile(r"\s*(\w+)\s*=\s*([^\W\d][\w.]*)\s*(?:#|$)")
-_BY_NAME = re.compile(r"""^\s*(?:setattr\(\s*([\w.]+)\s*,|globals\(\)\[)\s*["'](\w+)["']""")
 # The body of a function with one of these decorators is not host code.
 _DEVICE = ("kernel", "func", "func_grad", "func_replay")
 
@@ -51,13 +32,6 @@ class Position(NamedTuple):
     order: int
     statement: Statement
     clauses: tuple[Clause, ...]
-
-
-class Change(NamedTuple):
-    """A statement that changes part of `path`, or rebinds it from an inner function."""
-
-    path: str
-    statement: Statement
 
 
 class Bindings:
@@ -97,64 +71,32 @@ class Bindings:
         return found
 
     @cached_property
-    def shared(self) -> set[str]:
-        """The names that are declared `global` or `nonlocal`."""
-        return {name for _, statement, _ in self.positions if statement.kind == "global" for name in statement.names}
+    def shared(self) -> dict[str, str]:
+        """The names that are declared "global" or "nonlocal", each with that word."""
+        declarations = [statement for _, statement, _ in self.positions if statement.kind == "global"]
+        return {name: statement.word for statement in declarations for name in statement.names}
 
     @cached_property
-    def changes(self) -> dict[str, list[Change]]:
-        """Every change to a name of this scope, or to what is reached through one, by each name in its path."""
-        found: dict[str, list[Change]] = {}
-        for change in self._changes():
-            for name in dict.fromkeys(change.path.split(".")):
-                found.setdefault(name, []).append(change)
+    def by_word(self) -> dict[str, list[Position]]:
+        """The host code that has each word. A function or class has those of its body too."""
+        found: dict[str, list[Position]] = {}
+        for position in self.positions:
+            statement = position.statement
+            if any(decorator.rpartition(".")[2] in _DEVICE for decorator in statement.decorators):
+                continue
+            is_definition = statement.kind in ("def", "class")
+            lines = statement.source.lines[statement.span.line - 1 : statement.last_line] if is_definition else ()
+            for word in set(re.findall(r"\w+", "\n".join(lines) or text_of(statement))):
+                found.setdefault(word, []).append(position)
         return found
 
-    def _changes(self) -> Iterator[Change]:
-        # After `a = b`, a change to part of `a` is one to `b`.
-        same: dict[str, str] = {}
-        for _, statement, _ in self.positions:
-            if statement.kind in ("def", "class"):
-                if not any(decorator.rpartition(".")[2] in _DEVICE for decorator in statement.decorators):
-                    yield from inner(statement).escaping(statement)
-                continue
-            line = statement.source.lines[statement.first_line - 1]
-            if alias := _ALIAS.match(line):
-                same[alias[1]] = alias[2]
-            for path in _changed_by(statement, line):
-                yield Change(path, statement)
-                root, dot, rest = path.partition(".")
-                if root in same:
-                    yield Change(same[root] + dot + rest, statement)
 
-    def escaping(self, definition: Statement) -> Iterator[Change]:
-        """The changes that this function or class makes to the scopes around it."""
-        shared = self.shared
-        for name in sorted(shared & self.by_name.keys()):
-            yield Change(name, self.by_name[name][0].statement)
-        for change in self._changes():
-            root, dot, rest = change.path.partition(".")
-            if root == "cls" and definition.kind == "class":
-                yield Change(definition.names[0] + dot + rest, change.statement)
-            elif root in shared or root == "cls" or self._is_outer(root, definition):
-                yield change
-
-    def _is_outer(self, name: str, definition: Statement) -> bool:
-        """A module that a function imports is the same one that others see."""
-        local = [position for position in self.by_name.get(name, ()) if position.statement.kind != "import"]
-        return definition.kind == "class" or not (local or name in definition.parameters)
-
-
-def _changed_by(statement: Statement, line: str) -> Iterator[str]:
-    if "(" not in line:
-        yield from statement.changes
-    elif named := _BY_NAME.search(line):
-        yield ".".join(filter(None, named.groups()))
-    else:
-        yield from statement.changes
-        owner, _, method = statement.callee.rpartition(".")
-        if method in _MUTATORS and owner:
-            yield owner
+def text_of(statement: Statement) -> str:
+    """A simple statement, or the header of a compound one."""
+    at = statement.span
+    rows = list(statement.source.lines[at.line - 1 : at.end_line])
+    rows[-1] = rows[-1][: at.end_column]
+    return "\n".join(rows)[at.column :]
 
 
 def inner(definition: Statement) -> Bindings:

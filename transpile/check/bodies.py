@@ -11,7 +11,6 @@ from transpile.check.assignments import bind
 from transpile.check.comments import Comments
 from transpile.check.context import Frame
 from transpile.check.loops import assigned_names
-from transpile.check.refusals import Refusal
 from transpile.check.statements import Checker
 from transpile.check.values import Value, map_leaves
 from transpile.ir import nodes as n
@@ -80,13 +79,3 @@ def _declare(cx: Checker, params: Mapping[str, Value], types: Mapping[str, Type]
             cx.frame.steady.add(variables.plain[name])
     for name, type in types.items():
         variables.declare(name, type)
-
-
-def parameters(node: ast.FunctionDef) -> list[tuple[ast.arg, ast.expr | None]]:
-    """Each parameter, with its default."""
-    args = node.args
-    if args.vararg or args.kwarg:
-        raise Refusal("a function here takes a fixed list of parameters", "remove the * or **", "unsupported syntax")
-    ordered = [*args.posonlyargs, *args.args]
-    defaults = [None] * (len(ordered) - len(args.defaults)) + args.defaults
-    return [*zip(ordered, defaults, strict=True), *zip(args.kwonlyargs, args.kw_defaults, strict=True)]

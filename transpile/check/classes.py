@@ -22,11 +22,11 @@ class ClassScope(Scope, Callable):
     is_class = True
 
     def __init__(self, site: Site) -> None:
-        outer, statement = site.scope, site.statement
-        super().__init__(
-            outer.program, outer.file, outer.qualified(statement.names[0]), bindings.inner(statement), site
-        )
+        outer, name = site.scope, site.statement.names[0]
+        super().__init__(outer.program, outer.file, outer.qualified(name), bindings.inner(site.statement), site)
         self._site = site
+        # In an enumeration, the highest member before each statement, as far as that has been needed.
+        self._highest: list[int | None] = [None]
 
     @cached_property
     def bases(self) -> list[Value]:
@@ -46,35 +46,41 @@ class ClassScope(Scope, Callable):
         inherited = (base.enumeration if isinstance(base, ClassScope) else base for base in self.bases)
         return next((base for base in inherited if isinstance(base, Enumeration)), None)
 
+    @property
+    def is_flag(self) -> bool:
+        return bool(self.enumeration and self.enumeration.is_flag)
+
+    @cached_property
+    def lineage(self) -> list[Scope]:
+        """As in Python, a class that several bases derive from comes after all of them."""
+        inherited = [scope for base in self.bases if isinstance(base, ClassScope) for scope in base.lineage]
+        return [self, *reversed(dict.fromkeys(reversed(inherited)))]
+
     def member(self, name: str) -> Value:
-        found = super().member(name)
-        for base in self.bases if found is ABSENT else ():
-            if isinstance(base, ClassScope) and (found := base.member(name)) is not ABSENT:
-                break
-        return found
+        found = (scope.resolve(name, None, now=False) for scope in self.lineage)
+        return next((value for value in found if value is not ABSENT), ABSENT)
 
     def evaluate(self, site: Site, name: str) -> Value:
         if not self.enumeration:
             return super().evaluate(site, name)
         is_automatic = site.statement.callee.rpartition(".")[2] == "auto"
-        value = self._next(site, self.enumeration) if is_automatic else super().evaluate(site, name)
-        return self._member(value) if type(value) is int else value
+        value = self._next(site) if is_automatic else super().evaluate(site, name)
+        return Member(value, self) if type(value) is int else value
 
-    def _next(self, site: Site, enumeration: Enumeration) -> int:
+    def _next(self, site: Site) -> int:
+        """What `auto()` gives here."""
         assert site.position is not None
-        earlier = [at for at in self.bindings.positions[: site.position.order] if at.statement.kind == "assign"]
-        values = [self.value(at, at.statement.names[0]) for at in earlier if at.statement.names]
-        highest = max((value for value in values if isinstance(value, int)), default=0)
-        return 1 << highest.bit_length() if enumeration.is_flag else highest + 1
-
-    def _member(self, value: int) -> Member:
-        member = Member(value)
-        member.enumeration = self
-        return member
+        for at in self.bindings.positions[len(self._highest) - 1 : site.position.order]:
+            is_member = at.statement.kind == "assign" and at.statement.names
+            value = self.value(at, at.statement.names[0]) if is_member else None
+            numbers = [number for number in (self._highest[-1], value) if isinstance(number, int)]
+            self._highest.append(max(numbers, default=None))
+        highest = self._highest[site.position.order] or 0
+        return 1 << highest.bit_length() if self.is_flag else highest + 1
 
     def call(self, cx: Context, args: Arguments) -> Value:
         if self.enumeration and len(args.positional) == 1:
-            return self._member(cx.integer(args.positional[0], "an enumeration's value"))
+            return Member(cx.integer(args.positional[0], "an enumeration's value"), self)
         message = f"`{self.name}` is a class of the host's, and its objects exist only when the file is run"
         raise Refusal(message, "declare it with @wp.struct", "host values")
 
@@ -99,6 +105,12 @@ def _struct(site: Site, scope: ClassScope) -> Struct:
     for position in scope.bindings.positions:
         node = position.statement.parse() if position.statement.kind == "assign" else None
         if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+            runs = scope.runs(position, None)
+            if runs is None:
+                message = f"whether `{scope.name}` has this field depends on how the file is run"
+                raise Refusal(message, reason="host values").at(position.statement.span)
+            if not runs:
+                continue
             # The fields are not in scope for each other's types, so that `float: float` is as it seems.
             cx = Evaluator(site)
             type = cx.annotation(node.annotation)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
 from transpile.errors import SourceFile, Span
 from transpile.ir import nodes as n
 from transpile.syntax import Comment
 
-_FOR_PYTHON_TOOLS = re.compile(r"\s*(noqa|type:|fmt:|pylint:|pyright:|ruff:|pragma:)")
+_FOR_PYTHON_TOOLS = ("noqa", "type:", "fmt:", "pylint:", "pyright:", "ruff:", "pragma:")
 
 
 class Comments:
@@ -23,6 +22,4 @@ class Comments:
         """Those not yet taken, up to a line."""
         lines, self.line = range(self.line + 1, last_line + 1), max(self.line, last_line)
         found = [(line, self._comments[line].text) for line in lines if line in self._comments]
-        return [
-            n.Comment(text.strip(), Span(self._file, at)) for at, text in found if not _FOR_PYTHON_TOOLS.match(text)
-        ]
+        return [n.Comment(text, Span(self._file, at)) for at, text in found if not text.startswith(_FOR_PYTHON_TOOLS)]

@@ -5,8 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 from transpile.check import folding, places
@@ -45,36 +43,44 @@ class ReadTooEarly(Exception):
         self.start = start
 
 
-@dataclass
 class Frame:
-    """The state of checking one kernel, or one instance of a helper."""
+    """The state of checking one kernel, or one instance of a helper.
 
-    is_kernel: bool = False
-    block_dim: tuple[int, ...] | None = None
-    uses_block: bool = False
-    # The most axes that `tid()` has yielded.
-    rank: int = 0
-    # The longest chain of calls from here.
-    height: int = 0
-    # How many statements assign each name.
-    assignments: dict[str, int] = field(default_factory=dict)
-    variables: Variables = field(default_factory=Variables)
-    # Variables that cannot change once they are set.
-    steady: set[n.Var] = field(default_factory=set)
-    shared: dict[tuple[ast.Call, Type], n.Allocate] = field(default_factory=dict)
-    returns: list[tuple[n.Return, Value]] = field(default_factory=list)
-    # For each open loop, the aliases at each of its breaks and continues.
-    jumps: list[list[Aliases]] = field(default_factory=list)
-    # The variables of open loops that could be unrolled, and the loops that have needed it.
-    unrollable: set[n.Var] = field(default_factory=set)
-    unrolled: set[ast.For] = field(default_factory=set)
-    # Names that a call assigns by reference, which `assignments` cannot see.
-    volatile: set[str] = field(default_factory=set)
-    result: Annotation | None = None
-    early: list[ReadTooEarly] = field(default_factory=list)
-    # In a custom gradient, what `wp.adjoint[parameter]` is.
-    adjoints: dict[n.Var, n.Var] | None = None
-    comments: Comments | None = None
+    `result` is a helper's declared one. In a custom gradient, `adjoints` has what `wp.adjoint[parameter]` is.
+    """
+
+    def __init__(
+        self,
+        is_kernel: bool = False,
+        block_dim: tuple[int, ...] | None = None,
+        result: Annotation | None = None,
+        adjoints: dict[n.Var, n.Var] | None = None,
+    ) -> None:
+        self.is_kernel = is_kernel
+        self.block_dim = block_dim
+        self.result = result
+        self.adjoints = adjoints
+        self.uses_block = False
+        # The most axes that `tid()` has yielded.
+        self.rank = 0
+        # The longest chain of calls from here.
+        self.height = 0
+        # How many statements assign each name.
+        self.assignments: dict[str, int] = {}
+        self.variables = Variables()
+        # Variables that cannot change once they are set.
+        self.steady: set[n.Var] = set()
+        self.shared: dict[tuple[ast.Call, Type], n.Allocate] = {}
+        self.returns: list[tuple[n.Return, Value]] = []
+        # For each open loop, the aliases at each of its breaks and continues.
+        self.jumps: list[list[Aliases]] = []
+        # The variables of open loops that could be unrolled, and the loops that have needed it.
+        self.unrollable: set[n.Var] = set()
+        self.unrolled: set[ast.For] = set()
+        # Names that a call assigns by reference, which `assignments` cannot see.
+        self.volatile: set[str] = set()
+        self.early: list[ReadTooEarly] = []
+        self.comments: Comments | None = None
 
 
 class Context:
@@ -183,33 +189,15 @@ class Context:
             values.append(self.value(node))
             marks.append(len(self.code))
         if marks and marks[0] != len(self.code):
+            moment = Moment(self, len(self.code))
             for at in reversed(range(len(values))):
-                values[at] = self.as_it_was(values[at], marks[at])
+                moment.rewind(marks[at])
+                values[at] = moment.keep(values[at])
         return values
 
     def as_it_was(self, value: Value, mark: int, is_place: bool = False) -> Value:
         """Keeps what a value, or a place's indices, were before the statements from `mark` on."""
-        later = self.code[mark:]
-        if not later:
-            return value
-        changed = effects.assigned(later)
-        writes_memory = any(map(_may_write_memory, walk.statements(later)))
-        saved: list[n.Stmt] = []
-
-        def keep(_: str, expr: n.Expr) -> n.Expr:
-            read = variables_in(expr)
-            if changed.isdisjoint(read) and not (writes_memory and any(isinstance(v.type, Array) for v in read)):
-                return expr
-            var = n.Var(_name_for(expr), expr.type)
-            saved.append(n.Assign(var, expr, self.span))
-            return var
-
-        if is_place and isinstance(value, n.Expr):
-            value = places.map_indices(value, partial(keep, ""))
-        else:
-            value = map_data(value, keep)
-        self.code[mark:mark] = saved
-        return value
+        return value if mark == len(self.code) else Moment(self, mark).keep(value, is_place)
 
     def as_written(self, value: Value) -> Value:
         """The literal that a variable is sure to hold, or its negation; or else the value itself."""
@@ -259,6 +247,49 @@ class Context:
         if not isinstance(number, int):
             raise Refusal(f"{what} must be an integer")
         return int(number)
+
+
+class Moment:
+    """A point in the code. It reads each later statement once, however many values are kept as they were there."""
+
+    def __init__(self, cx: Context, mark: int) -> None:
+        self._cx = cx
+        self._mark = self._read_until = mark
+        self._assigned: set[n.Var] = set()
+        self._writes_memory = False
+
+    def rewind(self, mark: int) -> None:
+        self._read(self._cx.code[mark : self._mark])
+        self._mark = mark
+
+    def keep(self, value: Value, is_place: bool = False) -> Value:
+        """The value, or the place, with a copy from this point of whatever in it has changed since."""
+        code, saved = self._cx.code, []
+        if self._mark == len(code):
+            return value
+        self._read(code[self._read_until :])
+
+        def copied(expr: n.Expr) -> n.Expr:
+            if not any(map(self._has_changed, variables_in(expr))):
+                return expr
+            var = n.Var(_name_for(expr), expr.type)
+            saved.append(n.Assign(var, expr, self._cx.span))
+            return var
+
+        if is_place and isinstance(value, n.Expr):
+            value = places.map_indices(value, copied)
+        else:
+            value = map_data(value, lambda _, expr: copied(expr))
+        code[self._mark : self._mark] = saved
+        self._read_until = len(code)
+        return value
+
+    def _read(self, block: list[n.Stmt]) -> None:
+        self._assigned |= effects.assigned(block)
+        self._writes_memory |= any(map(_may_write_memory, walk.statements(block)))
+
+    def _has_changed(self, var: n.Var) -> bool:
+        return var in self._assigned or (self._writes_memory and isinstance(var.type, Array))
 
 
 def variables_in(expr: n.Expr) -> list[n.Var]:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from transpile.check import access, choices, operators, out_of_scope
+from transpile.check import access, choices, operators, out_of_scope, signatures
 from transpile.check.context import Context
 from transpile.check.expressions import Evaluator
 from transpile.check.helpers import Helper, Overload
@@ -19,9 +18,9 @@ if TYPE_CHECKING:
     from transpile.check.scopes import Site
 
 
-@dataclass(eq=False)
 class KernelDefinition:
-    site: Site
+    def __init__(self, site: Site) -> None:
+        self.site = site
 
     @property
     def name(self) -> str:
@@ -128,10 +127,5 @@ def holds(site: Site) -> bool | Diagnostic:
 
 def default(site: Site, name: str) -> Value:
     """The default of a parameter of the host function here."""
-    args = site.function(whole=False).args
-    ordered = [*args.posonlyargs, *args.args]
-    pairs = [
-        *zip(ordered[::-1], args.defaults[::-1], strict=False),
-        *zip(args.kwonlyargs, args.kw_defaults, strict=True),
-    ]
+    pairs = signatures.with_defaults(site.function(whole=False))
     return next((Evaluator(site).result(value) for arg, value in pairs if arg.arg == name and value), ABSENT)

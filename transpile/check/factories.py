@@ -28,8 +28,8 @@ class HostFunction(Callable, Method):
     def scope(self, args: Arguments | None = None) -> CallScope:
         """The function's own names, in a call with these arguments."""
         statement = self.site.statement
-        given = signatures.given(self.name, list(statement.parameters), args) if args else {}
-        key = identity(dict(sorted(given.items())))
+        given = signatures.given(self.name, list(statement.parameters), args) if args else None
+        key = None if given is None else identity(dict(sorted(given.items())))
         if key not in self._scopes:
             self._scopes[key] = CallScope(self.site, bindings.inner(statement), given)
         return self._scopes[key]
@@ -72,6 +72,8 @@ class HostFunction(Callable, Method):
     def _result(self, scope: CallScope) -> Value:
         for position in scope.bindings.positions:
             statement = position.statement
+            if statement.word == "yield":
+                raise self._unknown()
             if statement.kind != "return" and statement.word != "raise":
                 continue
             runs = scope.runs(position, None)

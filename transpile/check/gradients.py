@@ -53,7 +53,8 @@ class Adjoint(Subscriptable):
 def find(overload: Overload, params: Mapping[str, Value], instance: Instance) -> Callable[[], n.Function] | None:
     """What `Function.gradient` is for this instance."""
     scope = overload.site.scope
-    sites = [site for owner in dict.fromkeys((scope, scope.program.root)) for site in owner.decorated("func_grad")]
+    owners = dict.fromkeys((scope, *scope.program.watch.modules(scope, "func_grad")))
+    sites = [site for owner in owners for site in owner.decorated("func_grad")]
     for site in reversed(sites):
         if _is_for(site, overload, params):
             return cache(partial(scope.program.guarded, site.span, partial(_check, site, params, instance)))

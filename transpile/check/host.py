@@ -6,7 +6,6 @@ import collections.abc
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 from transpile.check import access, intrinsics, patterns, python
 from transpile.check.access import Subscriptable
@@ -53,11 +52,11 @@ class Pure(Callable):
         return python.call(self.name, self.function, *values)
 
 
-@dataclass(frozen=True)
 class Enumeration:
     """A base class from `enum`."""
 
-    is_flag: bool
+    def __init__(self, is_flag: bool) -> None:
+        self.is_flag = is_flag
 
 
 class Wrapper(Subscriptable):
@@ -71,7 +70,7 @@ def _pure(functions: Mapping[str, collections.abc.Callable[..., Value]]) -> dict
     return {name: Pure(name, function) for name, function in functions.items()}
 
 
-def _items(cx: Context, items: Value = (), dtype: Value = None) -> Value:
+def _items(cx: Context, items: Value = ()) -> Value:
     return tuple(access.unpack(cx, items))
 
 
@@ -133,7 +132,7 @@ _NUMPY = {
     **{"floor": lambda x: float(math.floor(x)), "ceil": lambda x: float(math.ceil(x))},
 }
 _TYPING = {
-    **{"Any": patterns.ANY, "Tuple": _TUPLE, "Callable": patterns.FUNCTION, "TYPE_CHECKING": True},
+    **{"Any": patterns.ANY, "Tuple": _TUPLE, "Callable": patterns.FUNCTION, "TYPE_CHECKING": False},
     **dict.fromkeys(("Literal", "Final", "ClassVar", "Annotated", "TypeAlias"), Wrapper()),
     "TypeVar": Intrinsic("TypeVar", _type_variable),
 }

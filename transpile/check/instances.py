@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from transpile.check import alternatives, bodies, folding, literals
 from transpile.check.context import Context, Frame
@@ -14,8 +14,9 @@ from transpile.ir import build, effects
 from transpile.ir import nodes as n
 from transpile.ir.types import Array, Struct
 
+_RESULTS = "a function's results"
 
-@dataclass
+
 class Instance:
     """`result` is the helper's value, followed by those of its parameters by reference.
 
@@ -23,12 +24,21 @@ class Instance:
     The arrays that it `made` and returns are parameters too, the last ones: the caller makes them.
     """
 
-    function: n.Function
-    result: tuple[Value, ...]
-    outputs: list[n.Expr]
-    made: list[n.Var]
-    uses_block: bool
-    height: int
+    def __init__(
+        self,
+        function: n.Function,
+        result: tuple[Value, ...],
+        outputs: list[n.Expr],
+        made: list[n.Var],
+        uses_block: bool,
+        height: int,
+    ) -> None:
+        self.function = function
+        self.result = result
+        self.outputs = outputs
+        self.made = made
+        self.uses_block = uses_block
+        self.height = height
 
     def call(self, cx: Context, arguments: Sequence[Value]) -> tuple[Value, ...]:
         made = [n.Var(array.name, array.type) for array in self.made]
@@ -96,12 +106,12 @@ def _remove_allocations(cx: Context, arrays: list[n.Var]) -> None:
 def _returns(cx: Context, frame: Frame) -> list[tuple[n.Return, Value]]:
     """Every return, all of one type, including one at the very end."""
     stmts, values = [stmt for stmt, _ in frame.returns], [value for _, value in frame.returns]
-    for count in range(2, len(values) + 1) if not _agree(values) else ():
-        try:
-            alternatives.unify(values[:count], "a function's results")
-        except Refusal as refusal:
-            raise refusal.noting(stmts[0].span, "the first is returned here").at(stmts[count - 1].span) from None
-    values = [literals.settle(value) for value in alternatives.unify(values, "a function's results")] if values else []
+    try:
+        values = [literals.settle(value) for value in alternatives.unify(values, _RESULTS)] if values else []
+    except Refusal as refusal:
+        culprit = bisect_left(range(len(values)), True, key=lambda at: _clash(values[: at + 1]) is not None)
+        refusal = _clash(values[: culprit + 1]) or refusal
+        raise refusal.noting(stmts[0].span, "the first is returned here").at(stmts[culprit].span) from None
     if not _ends_in_return(cx.code):
         # A thread that gets here reads a variable that nothing assigned, which the interpreter reports.
         stmts.append(n.Return(None, cx.site.span))
@@ -110,11 +120,12 @@ def _returns(cx: Context, frame: Frame) -> list[tuple[n.Return, Value]]:
     return list(zip(stmts, values, strict=True))
 
 
-def _agree(values: list[Value]) -> bool:
+def _clash(values: list[Value]) -> Refusal | None:
     try:
-        return not values or bool(alternatives.unify(values, ""))
-    except Refusal:
-        return False
+        literals.settle(tuple(alternatives.unify(values, _RESULTS)))
+    except Refusal as refusal:
+        return refusal
+    return None
 
 
 def _ends_in_return(block: Sequence[n.Stmt]) -> bool:

@@ -174,6 +174,16 @@ class Importer:
             raise refusal if refusal.notes else refusal.noting(site.span, "it is imported here") from None
         return found
 
+    def imports(self, site: Site, scope: Scope, name: str) -> list[str]:
+        """The names under which the import here brings in one of a module's."""
+        try:
+            node = site.statement.parse()
+            if not isinstance(node, ast.ImportFrom) or self._source(site, node) is not scope:
+                return []
+        except (Refusal, CompileError):
+            return []
+        return [alias.asname or name for alias in node.names if alias.name in (name, "*")]
+
     def offers(self, site: Site, name: str) -> bool:
         """Whether the star import here binds the name. One whose module is missing binds nothing."""
         try:

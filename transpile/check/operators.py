@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING
 from transpile.check import elementwise, literals, python, scalars
 from transpile.check.context import Context
 from transpile.check.refusals import Refusal
-from transpile.check.values import TYPES, Arguments, Record, Value, array_type, describe, identity, is_number, leaves_of
+from transpile.check.values import (
+    TYPES,
+    Arguments,
+    Member,
+    Record,
+    Value,
+    array_type,
+    describe,
+    identity,
+    is_number,
+    leaves_of,
+)
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import FLOAT32, FLOAT64, INT32, Matrix, Scalar, Vector
@@ -55,6 +66,8 @@ def overloaded(cx: Context, name: str, left: Value, right: Value) -> Value:
 
 def arithmetic(cx: Context, name: str, *operands: Value) -> Value:
     values = list(operands)
+    if cx.host and (result := _on_flags(name, values)) is not None:
+        return result
     if not any(isinstance(value, n.Expr | Record) for value in values):
         if cx.host or all(isinstance(value, tuple) for value in values):
             return python.operate(name, *values)
@@ -70,6 +83,18 @@ def arithmetic(cx: Context, name: str, *operands: Value) -> Value:
     if found is None:
         raise _mismatch(_VERBS[name], values)
     return found
+
+
+def _on_flags(name: str, values: list[Value]) -> Value:
+    """Combined flags are flags still, and Python's `~` of those is not an integer's."""
+    flags = [value for value in values if isinstance(value, Member) and value.enumeration.is_flag]
+    if flags and name == "invert":
+        raise Refusal("`~` of a flag depends on the other flags", "write ~int(...)")
+    if flags and name.startswith("bit_") and all(isinstance(value, int) for value in values):
+        combined = python.operate(name, *values)
+        assert isinstance(combined, int)
+        return Member(combined, flags[0].enumeration)
+    return None
 
 
 def _check_host_division(name: str, values: list[Value]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 from transpile.check import literals
@@ -16,9 +15,11 @@ Annotation = Type | Pattern
 Role = Literal["vector", "quaternion", "transform", "matrix"]
 
 
-@dataclass(frozen=True)
 class Generic(Pattern):
-    name: str
+    __match_args__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
 
     def __str__(self) -> str:
         return self.name
@@ -29,39 +30,47 @@ ANY, FLOAT, INT, SCALAR, FUNCTION = map(Generic, ("Any", "Float", "Int", "Scalar
 STATIC = Generic("Static")
 
 
-@dataclass(frozen=True)
 class CompositeOf(Pattern):
-    role: Role
-    scalar: Annotation
-    shape: tuple[int | None, ...]
+    __match_args__ = ("role", "scalar", "shape")
+
+    def __init__(self, role: Role, scalar: Annotation, shape: tuple[int | None, ...]) -> None:
+        self.role = role
+        self.scalar = scalar
+        self.shape = shape
 
     def __str__(self) -> str:
         return self.role.title() if self.scalar in (ANY, SCALAR) else f"{self.role.title()}[{self.scalar}]"
 
 
-@dataclass(frozen=True)
 class ArrayOf(Pattern):
-    element: Annotation
-    ndim: int | None
+    __match_args__ = ("element", "ndim")
+
+    def __init__(self, element: Annotation, ndim: int | None) -> None:
+        self.element = element
+        self.ndim = ndim
 
     def __str__(self) -> str:
         return f"array{self.ndim}d[{self.element}]" if self.ndim not in (None, 1) else f"array[{self.element}]"
 
 
-@dataclass(frozen=True)
 class TupleOf(Pattern):
     """If it `repeats`, it is any number of its one item."""
 
-    items: tuple[Annotation, ...]
-    repeats: bool = False
+    __match_args__ = ("items", "repeats")
+
+    def __init__(self, items: tuple[Annotation, ...], repeats: bool = False) -> None:
+        self.items = items
+        self.repeats = repeats
 
     def __str__(self) -> str:
         return f"tuple[{', '.join(map(str, self.items))}{', ...' * self.repeats}]"
 
 
-@dataclass(frozen=True)
 class Reference(Pattern):
-    target: Annotation
+    __match_args__ = ("target",)
+
+    def __init__(self, target: Annotation) -> None:
+        self.target = target
 
     def __str__(self) -> str:
         return f"ref[{self.target}]"

@@ -20,6 +20,7 @@ from transpile.check.prelude import Prelude
 from transpile.check.refusals import Refusal, past_limit
 from transpile.check.scopes import Scope, Site
 from transpile.check.values import ABSENT, Value
+from transpile.check.watch import Watch
 from transpile.errors import SourceFile, Span
 
 T = TypeVar("T")
@@ -44,6 +45,7 @@ class Program:
         self.importer = Importer(self, dict.fromkeys([*include, folder, path.parent]))
         self.root = self.importer.modules[path] = Module(self, source, dotted, is_root=True)
         self._defined: dict[str, Value] = {}
+        self.watch = Watch(self)
 
     # Classes and host functions are scopes, and scopes evaluate definitions: these two keep the imports one-way.
     define_class = staticmethod(classes.define)

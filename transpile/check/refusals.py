@@ -41,7 +41,7 @@ def host_value(name: str, why: str) -> Refusal:
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
-    close = get_close_matches(name[:100], sorted(known), n=1)
+    close = get_close_matches(name[:100], sorted({*known} - {name}), n=1)
     return f"did you mean `{close[0]}`?" if close else ""
 
 

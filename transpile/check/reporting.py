@@ -12,7 +12,7 @@ from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.types import BOOL, FLOAT32, INT32, Matrix, Scalar, Vector
 
-_CONVERSION = re.compile(r"%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:hh|h|ll|l|z|L)?(.?)", re.DOTALL)
+_CONVERSION = r"(?s)%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:hh|h|ll|l|z|L)?(.?)"
 
 
 def _operands(cx: Context, name: str, a: Value, b: Value) -> tuple[n.Expr, n.Expr]:
@@ -66,7 +66,7 @@ def print_value(cx: Context, value: Value) -> None:
 def printf(cx: Context, fmt: Value, *values: Value) -> None:
     if not isinstance(fmt, str):
         raise Refusal(f"`printf` takes a string first, not {describe(fmt)}")
-    count = sum(found[2] != "%" for found in _CONVERSION.finditer(fmt))
+    count = sum(found[2] != "%" for found in re.finditer(_CONVERSION, fmt))
     if count != len(values):
         raise Refusal(f"the format takes {plural(count, 'value')}, but is given {len(values)}")
     pending, args = iter(values), []
@@ -84,4 +84,4 @@ def printf(cx: Context, fmt: Value, *values: Value) -> None:
                 return f"%{flags}{letter}"
         raise Refusal(f"`{found[0]}` cannot print {describe(value)}", "use %d for integers and %g for floats")
 
-    cx.emit(n.Print(_CONVERSION.sub(convert, fmt), tuple(args), cx.span))
+    cx.emit(n.Print(re.sub(_CONVERSION, convert, fmt), tuple(args), cx.span))

@@ -7,18 +7,17 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from transpile.check import definitions
-from transpile.check.bindings import Bindings, Change, Clause, Position
+from transpile.check.bindings import Bindings, Clause, Position, text_of
 from transpile.check.builtins import DECORATORS
 from transpile.check.definitions import Decorator
 from transpile.check.helpers import Helper
 from transpile.check.limits import MAX_DEFINITION_DEPTH
 from transpile.check.refusals import Refusal, host_value, past_limit
-from transpile.check.values import ABSENT, Callable, Namespace, Value, identity
+from transpile.check.values import ABSENT, Namespace, Value, identity
 from transpile.errors import CompileError, Diagnostic, SourceFile, Span
 from transpile.syntax import Statement
 
@@ -29,12 +28,12 @@ if TYPE_CHECKING:
 _IN_PROGRESS = object()
 
 
-@dataclass(frozen=True, eq=False)
 class Site:
     """A place in host code: a statement of a scope, or with no `position`, its end."""
 
-    scope: Scope
-    position: Position | None = None
+    def __init__(self, scope: Scope, position: Position | None = None) -> None:
+        self.scope = scope
+        self.position = position
 
     @property
     def statement(self) -> Statement:
@@ -134,6 +133,11 @@ class Scope(Namespace):
         sites = [Site(self, position) for position in self.bindings.decorated.get(role, ())]
         return [site for site in sites if site.role == role]
 
+    @property
+    def lineage(self) -> Sequence[Scope]:
+        """The scopes that a member is looked for in, in order."""
+        return [self]
+
     def qualified(self, name: str) -> str:
         """What -D calls one of this scope's names."""
         return f"{self.name}.{name}" if self.name else name
@@ -159,7 +163,7 @@ class Scope(Namespace):
             return ABSENT
         try:
             value = self._choose(name, binders, at, now)
-            self._check_unchanged(name, value)
+            program.watch.check(self, name, value)
         except Refusal as refusal:
             if refusal.reason == "host values" and name in program.defines:
                 return program.defined(name)
@@ -234,9 +238,23 @@ class Scope(Namespace):
                 verdict = verdict if holds is False else None
             own = kind == "else" or self._holds(clause.statement)
             return own and verdict
-        if kind == "except":
-            return False if all(statement.kind == "import" for statement in head.body) else None
-        return True if head.kind in ("try", "with") else None
+        if head.kind == "try":
+            if kind == "finally":
+                return True
+            return kind != "except" if all(map(self._is_sure_import, head.body)) else None
+        return True if head.kind == "with" and "suppress" not in text_of(head) else None
+
+    def _is_sure_import(self, statement: Statement) -> bool:
+        """An import that can be followed is taken to succeed. Anything else in a `try` may raise."""
+        if statement.kind != "import":
+            return False
+        try:
+            for name in statement.names:
+                self.value(self.bindings.position(statement), name)
+        except (Refusal, CompileError) as error:
+            # The name is there, though its value takes a run to know.
+            return (error if isinstance(error, Refusal) else error.diagnostic).reason not in ("imports", "syntax error")
+        return True
 
     def _holds(self, test: Statement) -> bool | None:
         if test not in self._tests:
@@ -267,24 +285,6 @@ class Scope(Namespace):
     def evaluate(self, site: Site, name: str) -> Value:
         return definitions.evaluate(site, name)
 
-    def _check_unchanged(self, name: str, value: Value) -> None:
-        # A change to an attribute of a module or class is noticed when that attribute is read.
-        if value is ABSENT or isinstance(value, Namespace | Callable | definitions.KernelDefinition):
-            return
-        for change in self.bindings.changes.get(name, ()):
-            if change.path.partition(".")[0] == name:
-                raise _changed(self.qualified(name), change)
-        for module in dict.fromkeys((self.module, self.program.root)):
-            for change in module.bindings.changes.get(name, ()):
-                owner, found, _ = f"{change.path}.".partition(f".{name}.")
-                if found and Site(module).follow(owner) is self:
-                    raise _changed(self.qualified(name), change)
-
-
-def _changed(name: str, change: Change) -> Refusal:
-    refusal = host_value(name, "depends on how the file is run: host code changes it")
-    return refusal.noting(change.statement.span, "it is changed here")
-
 
 def _are_overloads(binders: list[Position]) -> bool:
     """A function sees all the overloads of a helper, wherever they are declared."""
@@ -304,6 +304,7 @@ class CallScope(Scope):
         outer = site.scope
         super().__init__(outer.program, outer.file, outer.qualified(site.statement.names[0]), bindings, site)
         self._site = site
+        self._is_called = arguments is not None
         self._arguments = arguments or {}
 
     def has_initial(self, name: str) -> bool:
@@ -315,7 +316,8 @@ class CallScope(Scope):
     def initial(self, name: str) -> Value:
         if name in self._arguments or not self.has_initial(name):
             return self._arguments.get(name, ABSENT)
-        default = ABSENT if name in self.program.defines else definitions.default(self._site, name)
+        is_defined = name in self.program.defines and not self._is_called
+        default = ABSENT if is_defined else definitions.default(self._site, name)
         if default is ABSENT:
             function = self._site.statement.names[0]
             refusal = host_value(self.qualified(name), f"is an argument of `{function}`")

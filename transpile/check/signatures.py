@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
-from transpile.check import bodies
 from transpile.check.expressions import Evaluator
 from transpile.check.patterns import Annotation
 from transpile.check.refusals import Refusal, did_you_mean, plural
@@ -25,7 +24,11 @@ def read(site: Site, node: ast.FunctionDef) -> list[Parameter]:
     cx = Evaluator(site)
     found: dict[str, Parameter] = {}
     with cx.at(node):
-        for arg, default in bodies.parameters(node):
+        if node.args.vararg or node.args.kwarg:
+            raise Refusal(
+                "a function here takes a fixed list of parameters", "remove the * or **", "unsupported syntax"
+            )
+        for arg, default in with_defaults(node):
             with cx.at(arg):
                 if arg.annotation is None:
                     raise Refusal(f"parameter `{arg.arg}` has no type", f"annotate it, as in `{arg.arg}: float`")
@@ -34,6 +37,13 @@ def read(site: Site, node: ast.FunctionDef) -> list[Parameter]:
                 value = ABSENT if default is None else cx.result(default)
                 found[arg.arg] = Parameter(arg.arg, cx.annotation(arg.annotation), value)
     return list(found.values())
+
+
+def with_defaults(node: ast.FunctionDef) -> list[tuple[ast.arg, ast.expr | None]]:
+    args = node.args
+    ordered = [*args.posonlyargs, *args.args]
+    defaults = [None] * (len(ordered) - len(args.defaults)) + args.defaults
+    return [*zip(ordered, defaults, strict=True), *zip(args.kwonlyargs, args.kw_defaults, strict=True)]
 
 
 def given(function: str, names: list[str], args: Arguments) -> dict[str, Value]:

@@ -126,16 +126,17 @@ class Unit:
 
     def _is_worth_a_look(self, definition: Statement) -> bool:
         """Whether there may be a kernel or an overload in it. This spares outlining most host code."""
-        lines = self._program.root.file.lines[definition.span.line : definition.last_line]
-        return bool(self._marker.search("\n".join(lines)))
+        body = "\n".join(self._program.root.file.lines[definition.span.line : definition.last_line])
+        return "overload" in body or ("@" in body and bool(self._decorator.search(body)))
 
     @cached_property
-    def _marker(self) -> re.Pattern[str]:
+    def _decorator(self) -> re.Pattern[str]:
+        """`@wp.kernel`, under each name that the file gives it."""
         renamed = re.findall(
             r"\bkernel\s+as\s+(\w+)|^(\w+)\s*=.*\.kernel$", "\n".join(self._program.root.file.lines), re.M
         )
         names = "|".join(["kernel", *[first or second for first, second in renamed]])
-        return re.compile(rf"@[\s(]*(\w+\s*\.\s*)*({names})\b|overload")
+        return re.compile(rf"@[\s(]*(\w+\s*\.\s*)*({names})\b")
 
     @cached_property
     def _sites(self) -> dict[str, list[Site]]:
@@ -210,11 +211,8 @@ class Unit:
         try:
             return cx.result(node)
         except CompileError as error:
-            if (
-                error.diagnostic.span.file is cx.file
-                and expressions.dotted(node)
-                and error.diagnostic.reason != "host values"
-            ):
+            is_unknown_name = error.diagnostic.span.file is cx.file and error.diagnostic.reason != "host values"
+            if is_unknown_name and expressions.dotted(node):
                 return None
             raise
 

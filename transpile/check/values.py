@@ -12,8 +12,7 @@ from __future__ import annotations
 import ast
 import collections.abc
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
 from transpile.check import places
 from transpile.check.refusals import Refusal
@@ -28,7 +27,22 @@ Value: TypeAlias = object
 TYPES = (Scalar, Vector, Matrix, Struct, Array)
 
 
-class Pattern:
+class Compared:
+    """Equal to another of its class that has the same `__match_args__`. A dataclass would slow start-up."""
+
+    __match_args__: ClassVar[tuple[str, ...]] = ()
+
+    def _key(self) -> tuple[Value, ...]:
+        return (type(self), *[getattr(self, name) for name in self.__match_args__])
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Compared) and self._key() == other._key())
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+
+class Pattern(Compared):
     """An annotation that is not simply one type."""
 
 
@@ -36,6 +50,11 @@ class Namespace:
     """A module or class."""
 
     name: str
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether it is an enumeration whose members combine."""
+        return False
 
     def member(self, name: str) -> Value:
         """The member's value, or `ABSENT`."""
@@ -51,22 +70,27 @@ class Member(int):
 
     enumeration: Namespace
 
+    def __new__(cls, value: int, enumeration: Namespace) -> Member:
+        member = super().__new__(cls, value)
+        member.enumeration = enumeration
+        return member
+
 
 # What a lookup finds when there is no such name. None is a value.
 ABSENT = object()
 
 
-@dataclass(slots=True)
 class Arguments:
     """`nodes` has the source of those that were written out, by position or keyword.
 
     `outputs` is the number of names that the result is unpacked into, or 0.
     """
 
-    positional: list[Value]
-    keywords: dict[str, Value] = field(default_factory=dict)
-    nodes: dict[int | str, ast.expr] = field(default_factory=dict)
-    outputs: int = 0
+    def __init__(self, positional: list[Value], keywords: dict[str, Value] | None = None, outputs: int = 0) -> None:
+        self.positional = positional
+        self.keywords = keywords or {}
+        self.nodes: dict[int | str, ast.expr] = {}
+        self.outputs = outputs
 
     def __str__(self) -> str:
         named = (f"{name}={describe(value)}" for name, value in self.keywords.items())
@@ -100,12 +124,14 @@ class Intrinsic(Callable):
             raise
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Compared):
     """A struct that holds arrays."""
 
-    type: Struct
-    fields: tuple[Value, ...]
+    __match_args__ = ("type", "fields")
+
+    def __init__(self, type: Struct, fields: tuple[Value, ...]) -> None:
+        self.type = type
+        self.fields = fields
 
 
 class Stride(NamedTuple):
@@ -116,42 +142,48 @@ class Stride(NamedTuple):
     length: n.Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Sliced:
+class Sliced(Compared):
     """Part of an array that no `View` describes. Each of its axes is fixed at an index, or a `Stride`.
 
     `count` is the length that a slice with constant bounds has if the array is long enough: `*a[:3]` is three items.
     """
 
-    array: n.Expr
-    axes: tuple[n.Expr | Stride, ...]
-    type: Array
-    count: int | None = field(default=None, compare=False)
+    __match_args__ = ("array", "axes", "type")
+
+    def __init__(self, array: n.Expr, axes: tuple[n.Expr | Stride, ...], type: Array, count: int | None = None) -> None:
+        self.array = array
+        self.axes = axes
+        self.type = type
+        self.count = count
 
 
-@dataclass(frozen=True, slots=True)
-class OneOf:
+class OneOf(Compared):
     """Whichever of several arrays or views the int32 `selector` picks. Each lies in another array."""
 
-    selector: n.Expr
-    options: tuple[n.Expr, ...]
-    type: Array
+    __match_args__ = ("selector", "options", "type")
+
+    def __init__(self, selector: n.Expr, options: tuple[n.Expr, ...], type: Array) -> None:
+        self.selector = selector
+        self.options = options
+        self.type = type
 
 
-@dataclass(frozen=True, slots=True)
-class Empty:
+class Empty(Compared):
     """The array that None stands for and that a new struct holds; or a vector's or matrix's slice of nothing."""
 
-    type: Array | Vector | Matrix
+    __match_args__ = ("type",)
+
+    def __init__(self, type: Array | Vector | Matrix) -> None:
+        self.type = type
 
 
-@dataclass(frozen=True, slots=True)
 class Range:
     """A range whose bounds only run time knows."""
 
-    start: n.Expr
-    stop: n.Expr
-    step: n.Expr
+    def __init__(self, start: n.Expr, stop: n.Expr, step: n.Expr) -> None:
+        self.start = start
+        self.stop = stop
+        self.step = step
 
     @property
     def bounds(self) -> tuple[n.Expr, n.Expr, n.Expr]:
@@ -174,6 +206,11 @@ def array_type(value: Value) -> Array | None:
 def is_number(value: Value) -> bool:
     """Whether it is a literal, whose type is still open. A bool is not one."""
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def is_mutable(value: Value) -> bool:
+    """Whether host code could change it in place. A tuple may have been written as a list."""
+    return not isinstance(value.type, Scalar) if isinstance(value, n.Expr) else isinstance(value, tuple | dict | Record)
 
 
 LeafMap: TypeAlias = collections.abc.Callable[[str, n.Expr], Value]
