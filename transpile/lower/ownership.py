@@ -32,7 +32,12 @@ class _Window(NamedTuple):
     prefix: Pattern = ()
 
 
-_Fact = Affine | _Window | None
+class _Natural:
+    """A value of which nothing is known but that it is never negative."""
+
+
+_NATURAL = _Natural()
+_Fact = Affine | _Window | _Natural | None
 
 
 def owned_arrays(kernel: n.Kernel) -> set[n.Var]:
@@ -75,7 +80,7 @@ class _Survey:
             if isinstance(stmt, n.Invoke):
                 self._call(stmt, facts)
             elif isinstance(stmt, n.Assign) and isinstance(stmt.target, n.Var) and stmt.target in single:
-                facts[stmt.target] = _affine(stmt.value, facts)
+                facts[stmt.target] = _affine(stmt.value, facts) or self._strided(stmt.value, facts)
                 defined.append(stmt.target)
             if isinstance(stmt, n.For) and (counter := self._counter(stmt, facts)):
                 self._block(stmt.body, facts | {stmt.var: counter}, single)
@@ -86,11 +91,25 @@ class _Survey:
         for var in defined:
             del facts[var]
 
-    def _counter(self, loop: n.For, facts: dict[n.Var, _Fact]) -> Affine | None:
-        """In `range(thread_id(), n, block_dim)`, no two threads of a block ever have the same count."""
+    def _counter(self, loop: n.For, facts: dict[n.Var, _Fact]) -> Affine | _Natural | None:
+        """In `range(thread_id(), n, block_dim)`, no two threads of a block ever have the same count.
+
+        In `range(n, -1, -1)`, the count is never negative.
+        """
         match _affine(loop.start, facts), loop.step:
             case Affine(n.Coordinate("thread", axis), 1, 0) as start, n.Const(step) if step > 0:
                 return None if step % self._block_dim[axis] or loop.var in assigned(loop.body) else start
+            case _, n.Const(-1) if loop.stop == loop.step and loop.var not in assigned(loop.body):
+                return _NATURAL
+        return None
+
+    def _strided(self, value: n.Expr, facts: dict[n.Var, _Fact]) -> Affine | None:
+        """That same count, as a reversed loop works it out: `thread_id() + trip * block_dim`."""
+        match value:
+            case n.Op("add", (first, n.Op("mul", (n.Var() as trip, n.Const(step))))) if facts.get(trip) is _NATURAL:
+                match _affine(first, facts):
+                    case Affine(n.Coordinate("thread", axis), 1, 0) as start if step > 0:
+                        return None if step % self._block_dim[axis] else start
         return None
 
     def _call(self, call: n.Call | n.Invoke, facts: dict[n.Var, _Fact]) -> None:
