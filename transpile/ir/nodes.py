@@ -31,6 +31,9 @@ def _node(cls: type[T]) -> type[T]:
 class _Node:
     __slots__ = ()
 
+    def __init_subclass__(cls) -> None:
+        assert cls.__module__ == __name__, "walkers go by a node's exact class, and would pass over a subclass"
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(repr(getattr(self, name)) for name in type(self).__annotations__)})"
 
@@ -47,6 +50,7 @@ class _Structural(Expr):
     _fields: ClassVar[attrgetter[Any]]
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         cls._fields = attrgetter(*cls.__annotations__)
 
     def __eq__(self, other: object) -> bool:
