@@ -14,7 +14,6 @@ from transpile.ir import nodes as n
 from transpile.ir.effects import inputs, root
 from transpile.ir.walk import R, statements, subexpressions
 
-_OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 _LONGEST_QUOTE = 90
 
 
@@ -22,8 +21,10 @@ def _negation(condition: n.Expr) -> n.Expr:
     match condition:
         case n.Op("not", (inner,)):
             return inner
-        case n.Op(name, args) if name in ("eq", "ne") or (name in _OPPOSITES and build.scalar_type(args[0]).is_integer):
-            return build.op(_OPPOSITES[name], *args)
+        case n.Op(name, args) if name in ("eq", "ne") or (
+            name in build.OPPOSITES and build.scalar_type(args[0]).is_integer
+        ):
+            return build.op(build.OPPOSITES[name], *args)
     return build.op("not", condition)
 
 

@@ -10,11 +10,11 @@ from transpile.errors import Diagnostic, KernelError, Span
 from transpile.ir import nodes as n
 from transpile.ir.walk import routines, statements
 from transpile.targets import Entry
+from transpile.targets.cfamily.threads import GRID_LIMIT
 
 Triple = tuple[int, int, int]
 
-# The most blocks on a grid's y or z, and the most threads on a block's z.
-_GRID_LIMIT = 65535
+# The most threads on a block's z.
 _BLOCK_DEPTH = 64
 # A block starts no wider than a warp, so that short rows leave few lanes idle.
 _WARP = 32
@@ -42,11 +42,11 @@ def geometry(entry: Entry, dim: Sequence[int]) -> tuple[Triple, Triple]:
     block = tuple(entry["block"] or _fit_block(entry["threads"], *extents))
     x, y, z = map(_ceil_div, extents, block)
     if len(dim) == 2:
-        while y > _GRID_LIMIT:
+        while y > GRID_LIMIT:
             y, z = _ceil_div(y, 2), z * 2
-    elif y > _GRID_LIMIT:
+    elif y > GRID_LIMIT:
         x, y = y, x
-    elif z > _GRID_LIMIT:
+    elif z > GRID_LIMIT:
         x, z = z, x
     return (x, y, z), (block[0], block[1], block[2])
 

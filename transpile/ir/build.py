@@ -12,6 +12,8 @@ from transpile.ir.types import BOOL, FLOAT8_E8M0, INT32, Array, Matrix, Scalar, 
 
 TRUE = n.Const(True, BOOL)
 FALSE = n.Const(False, BOOL)
+# The comparison that holds exactly when another does not. For floats, only "eq" and "ne" are opposites.
+OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 _PREDICATES = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "isfinite"})
 
 

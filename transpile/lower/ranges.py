@@ -6,6 +6,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
+from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import assigned, assigned_by
 from transpile.ir.types import INT32, Scalar, Type
@@ -15,7 +16,6 @@ from transpile.lower import intervals
 from transpile.lower.intervals import HUGE, Interval, whole
 
 ANYTHING = Interval(-HUGE, HUGE)
-_OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 _COORDINATES = {
     "tid": Interval(0, MAX_THREADS - 1),
@@ -200,8 +200,8 @@ class RangeRewriter(Rewriter):
             case n.Logical() if truth == (condition.name == "and"):
                 for arg in condition.args:
                     self._assume(arg, truth)
-            case n.Op(name, (left, right)) if name in _OPPOSITE and is_integer(left.type):
-                name = name if truth else _OPPOSITE[name]
+            case n.Op(name, (left, right)) if name in build.OPPOSITES and is_integer(left.type):
+                name = name if truth else build.OPPOSITES[name]
                 self._compare(name, left, right)
                 self._compare(_MIRRORED[name], right, left)
 

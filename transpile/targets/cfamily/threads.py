@@ -16,7 +16,8 @@ from transpile.ir.effects import single_assignments
 from transpile.ir.types import BOOL, INT32
 from transpile.ir.walk import R, Rewriter, contents, expressions, with_body
 
-_GRID_LIMIT = 65535
+# The most blocks on a grid's y or z.
+GRID_LIMIT = 65535
 
 
 def place_threads(kernel: n.Kernel) -> n.Kernel:
@@ -118,9 +119,7 @@ class _Prologue:
         deep, tall = n.Var("z_is_long", BOOL), n.Var("y_is_long", BOOL)
         self._swaps.append(n.Comment("An axis of more than 65,535 blocks swaps places with x in the grid.", self._span))
         for long, dim, size in zip((deep, tall), self._dims, sizes, strict=False):
-            self._swaps.append(
-                n.Assign(long, _infix(dim, ">", _infix(build.const(_GRID_LIMIT), "*", size)), self._span)
-            )
+            self._swaps.append(n.Assign(long, _infix(dim, ">", _infix(build.const(GRID_LIMIT), "*", size)), self._span))
         last = n.Conditional(deep, z, n.Conditional(tall, y, x, INT32), INT32)
         return [n.Conditional(deep, x, z, INT32), n.Conditional(tall, x, y, INT32), last]
 
