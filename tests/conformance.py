@@ -69,14 +69,14 @@ def sample(corpus: str, count: int, seed: int) -> list[Selection]:
 
 
 def judge(selection: Selection, compile_for: Sequence[str] = ()) -> list[Outcome]:
-    verdicts = list(selection.verdicts(TARGETS, Options()))
+    checked = list(selection.check(TARGETS, Options()))
     outcomes = {}
-    for verdict in verdicts:
-        reasons = {target: refusal.reason or refusal.message for target, refusal in verdict.refusals.items()}
-        faults = [str(found) for found in verdict.diagnostics if found.reason == console.INTERNAL]
-        outcomes[verdict.name] = Outcome(f"{verdict.span}: {verdict.name}", reasons, set(), faults)
+    for each in checked:
+        reasons = {target: refusal.reason or refusal.message for target, refusal in each.refusals.items()}
+        faults = [str(found) for found in each.diagnostics if found.reason == console.INTERNAL]
+        outcomes[each.name] = Outcome(f"{each.span}: {each.name}", reasons, set(), faults)
     for target in compile_for:
-        taken = [(verdict.kernel, outcomes[verdict.name]) for verdict in verdicts if target in verdict.targets]
+        taken = [(each.kernel, outcomes[each.name]) for each in checked if target in each.targets]
         for first in range(0, len(taken), _KERNELS_A_FILE):
             _compile(target, taken[first : first + _KERNELS_A_FILE])
     return list(outcomes.values())

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import click
 
 from transpile.cli import console, options
-from transpile.cli.selection import Selection, Verdict
+from transpile.cli.checking import CheckedKernel
+from transpile.cli.selection import Selection
 from transpile.errors import CompileError, Diagnostic
 from transpile.targets import TARGETS, Options
 
@@ -20,7 +21,7 @@ _PARALLEL_FROM = 12
 _REASONS_SHOWN = 12
 
 
-class _Checked(NamedTuple):
+class _FileReport(NamedTuple):
     """One file's results, as plain data. `status` is not 0 if something is wrong with the file itself."""
 
     kernels: list[dict[str, Any]]
@@ -57,14 +58,14 @@ def check(
     status = 0
     unused = {name for selection in selections for name in selection.define}
     with console.progress(len(selections), "checking files") as advance:
-        for checked in _each(task, selections, jobs):
-            for message in checked.messages:
-                if message not in shown and (checked.status or not brief):
+        for report in _each(task, selections, jobs):
+            for message in report.messages:
+                if message not in shown and (report.status or not brief):
                     shown.add(message)
                     console.note(message)
-            kernels += checked.kernels
-            status = max(status, checked.status)
-            unused.intersection_update(checked.unused_defines)
+            kernels += report.kernels
+            status = max(status, report.status)
+            unused.intersection_update(report.unused_defines)
             advance()
     for name in sorted(unused):
         console.note(f"warning: -D {name} had no effect")
@@ -82,8 +83,8 @@ def check(
 
 
 def _each(
-    task: "functools.partial[list[_Checked]]", files: Sequence[Selection], jobs: int | None
-) -> Iterator[_Checked]:
+    task: "functools.partial[list[_FileReport]]", files: Sequence[Selection], jobs: int | None
+) -> Iterator[_FileReport]:
     if jobs == 1 or len(files) < _PARALLEL_FROM:
         for file in files:
             yield from task([file])
@@ -98,30 +99,30 @@ def _each(
 
 def _check_files(
     files: Sequence[Selection], targets: Sequence[str], strict: bool, gradients: Sequence[str] | None, emission: Options
-) -> list[_Checked]:
+) -> list[_FileReport]:
     results = []
     for file in files:
         file = file.unloaded()  # So that no file stays in memory.
         try:
-            verdicts = list(file.verdicts(targets, emission, strict, gradients))
+            checked = list(file.check(targets, emission, strict, gradients))
         except (CompileError, OSError) as error:
             status, message = console.explain(error)
-            results.append(_Checked([], [message], status, list(file.define)))
+            results.append(_FileReport([], [message], status, list(file.define)))
         else:
-            records = [_record(verdict, file.path, targets) for verdict in verdicts]
+            records = [_record(each, file.path, targets) for each in checked]
             status = console.FAILED if file.module.errors else 0
-            results.append(_Checked(records, file.messages(verdicts), status, file.module.unused_defines))
+            results.append(_FileReport(records, file.messages(checked), status, file.module.unused_defines))
     return results
 
 
-def _record(verdict: Verdict, path: str, targets: Sequence[str]) -> dict[str, Any]:
+def _record(checked: CheckedKernel, path: str, targets: Sequence[str]) -> dict[str, Any]:
     return {
         "file": path,
-        "name": verdict.name,
-        "line": verdict.span.line,
-        "targets": {target: "ok" if target in verdict.targets else "refused" for target in targets},
-        "reasons": {target: refusal.reason or refusal.message for target, refusal in verdict.refusals.items()},
-        "diagnostics": [_diagnostic(diagnostic) for diagnostic in verdict.diagnostics],
+        "name": checked.name,
+        "line": checked.span.line,
+        "targets": {target: "ok" if target in checked.targets else "refused" for target in targets},
+        "reasons": {target: refusal.reason or refusal.message for target, refusal in checked.refusals.items()},
+        "diagnostics": [_diagnostic(diagnostic) for diagnostic in checked.diagnostics],
     }
 
 

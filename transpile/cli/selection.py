@@ -1,42 +1,25 @@
-"""The kernels that a command line names, and which targets take them."""
+"""The kernels that a command line names."""
 
 from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
 import transpile
 from transpile.cli import console
-from transpile.errors import CompileError, Diagnostic, SourceFile, Span, refuse
+from transpile.cli.checking import CheckedKernel, check_kernel, named_adjoint
+from transpile.errors import CompileError, SourceFile, Span
 from transpile.ir.nodes import Kernel
-from transpile.targets import Options, get_target
+from transpile.targets import Options
 
 if TYPE_CHECKING:
     from transpile.api.module import Module
-
-Result = TypeVar("Result")
-
-
-class Verdict(NamedTuple):
-    """`kernel` is None if it is refused before any target sees it. `targets` are those that take it."""
-
-    name: str
-    span: Span
-    kernel: Kernel | None
-    targets: tuple[str, ...]
-    diagnostics: tuple[Diagnostic, ...]
-    # Why each of the other targets does not take it.
-    refusals: Mapping[str, Diagnostic]
-
-    @property
-    def failed(self) -> bool:
-        return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
 
 
 @dataclass(frozen=True)
@@ -84,26 +67,26 @@ class Selection:
 
     def kernels(self, grad: bool = False) -> tuple[list[Kernel], int]:
         """The kernels that type-check, and the number of errors, which it prints."""
-        verdicts = list(self.verdicts((), Options(), gradients=() if grad else None))
-        kernels = [verdict.kernel for verdict in verdicts if verdict.kernel]
-        return kernels, self.report(verdicts)
+        checked = list(self.check((), Options(), gradients=() if grad else None))
+        kernels = [each.kernel for each in checked if each.kernel]
+        return kernels, self.report(checked)
 
-    def report(self, verdicts: Sequence[Verdict]) -> int:
+    def report(self, checked: Sequence[CheckedKernel]) -> int:
         """Prints what is wrong with the file and with these kernels, and returns the number of errors."""
-        for text in self.messages(verdicts):
+        for text in self.messages(checked):
             console.note(text)
         for name in self.module.unused_defines:
             console.note(f"warning: -D {name} had no effect on {self.path}")
-        return len(self.module.errors) + sum(verdict.failed for verdict in verdicts)
+        return len(self.module.errors) + sum(each.failed for each in checked)
 
-    def messages(self, verdicts: Sequence[Verdict]) -> list[str]:
+    def messages(self, checked: Sequence[CheckedKernel]) -> list[str]:
         """Each diagnostic once, though several kernels may call the helper that it is about."""
-        diagnostics = [*self.module.errors, *(found for verdict in verdicts for found in verdict.diagnostics)]
+        diagnostics = [*self.module.errors, *(found for each in checked for found in each.diagnostics)]
         return list(dict.fromkeys(map(str, diagnostics)))
 
-    def verdicts(
+    def check(
         self, targets: Sequence[str], options: Options, strict: bool = False, gradients: Sequence[str] | None = None
-    ) -> Iterator[Verdict]:
+    ) -> Iterator[CheckedKernel]:
         """One for each kernel, followed by one for its gradient if `gradients` is not None.
 
         A refusal by only some of the targets is a warning, unless `strict`.
@@ -111,52 +94,11 @@ class Selection:
         names = dict.fromkeys(self.kernel_names())
         for name in names:
             span = self.module.declarations.get(name) or Span(SourceFile(self.path, ()), 1)
-            verdict = _judge(name, span, lambda: self.module[name].ir, targets, options, strict)  # noqa: B023
-            yield verdict
-            if gradients is not None and verdict.kernel:
-                make = functools.partial(_adjoint, verdict.kernel, gradients, options, names)
-                yield _judge(f"{verdict.name}_grad", verdict.span, make, verdict.targets, options, strict)
-
-
-def _adjoint(kernel: Kernel, wanted: Sequence[str], options: Options, taken: Container[str]) -> Kernel:
-    from transpile.autodiff import adjoint
-
-    if (name := f"{kernel.name}_grad") in taken:
-        raise refuse(kernel.span, f"its gradient would be named `{name}`, as another kernel is", "rename one of them")
-    names = {name for name, _ in kernel.signature} | {param.name for param in kernel.params}
-    try:
-        return adjoint(kernel, [name for name in wanted if name in names] if wanted else None, options.aliases)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--wrt") from error
-
-
-def _judge(
-    name: str, span: Span, make: Callable[[], Kernel], targets: Sequence[str], options: Options, strict: bool
-) -> Verdict:
-    kernel = _attempt(span, make)
-    if isinstance(kernel, Diagnostic):
-        return Verdict(name, span, None, (), (kernel,), dict.fromkeys(targets, kernel))
-    outcomes = {t: _attempt(span, functools.partial(get_target(t).check, kernel, options)) for t in targets}
-    refusals = {target: outcome for target, outcome in outcomes.items() if isinstance(outcome, Diagnostic)}
-    taken = tuple(target for target in targets if target not in refusals)
-    diagnostics = [warning for outcome in outcomes.values() if isinstance(outcome, list) for warning in outcome]
-    for refusal in refusals.values():
-        tolerated = taken and not strict and refusal.reason != console.INTERNAL
-        diagnostics.append(refusal._replace(severity="warning") if tolerated else refusal)
-    return Verdict(kernel.name, kernel.span, kernel, taken, tuple(dict.fromkeys(diagnostics)), refusals)
-
-
-def _attempt(span: Span, step: Callable[[], Result]) -> Result | Diagnostic:
-    """Even a fault of ours in one kernel must not hide the others."""
-    try:
-        return step()
-    except CompileError as error:
-        return error.diagnostic
-    except (OSError, MemoryError, click.ClickException):
-        raise
-    except Exception as error:
-        message, help = console.internal_error(error)
-        return Diagnostic(span, message, help, reason=console.INTERNAL)
+            each = check_kernel(name, span, lambda: self.module[name].ir, targets, options, strict)  # noqa: B023
+            yield each
+            if gradients is not None and each.kernel:
+                make = functools.partial(named_adjoint, each.kernel, gradients, options, names)
+                yield check_kernel(f"{each.name}_grad", each.span, make, each.targets, options, strict)
 
 
 def kernel_files(paths: Sequence[str]) -> list[str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 
 from transpile.cli import console
-from transpile.cli.selection import Selection, Verdict
+from transpile.cli.checking import CheckedKernel
+from transpile.cli.selection import Selection
 from transpile.hosts import Bundle
 from transpile.ir.nodes import Kernel
 from transpile.targets import TARGETS, Options, Source, get_target, manifest
@@ -25,8 +26,8 @@ class Translation:
         self._options = options
         self._wrt = wrt
         self._stem = Path(selection.path).stem
-        self._pending = selection.verdicts(self.targets, options, bool(named), wrt)
-        self._verdicts: list[Verdict] = []
+        self._pending = selection.check(self.targets, options, bool(named), wrt)
+        self._checked: list[CheckedKernel] = []
         self._sources: dict[str, list[Source]] = {}
 
     def run(self) -> None:
@@ -37,14 +38,14 @@ class Translation:
     def parts(self, size: int | None) -> Iterator[tuple[str, Source]]:
         """Each target's sources for `size` kernels at a time, as soon as they exist. Then it prints the diagnostics."""
         while part := list(itertools.islice(self._pending, size)):
-            self._verdicts += part
-            self.kernels += [verdict.kernel for verdict in part if verdict.kernel and verdict.targets]
+            self._checked += part
+            self.kernels += [each.kernel for each in part if each.kernel and each.targets]
             for target in self.targets:
-                if kernels := [verdict.kernel for verdict in part if verdict.kernel and target in verdict.targets]:
+                if kernels := [each.kernel for each in part if each.kernel and target in each.targets]:
                     for source in self.emit(target, kernels):
                         self._sources.setdefault(target, []).append(source)
                         yield target, source
-        self.failed = self._selection.report(self._verdicts) > 0
+        self.failed = self._selection.report(self._checked) > 0
         if not self.failed and not self.kernels:
             console.note(f"error: {self._selection.path} has no kernels\nhelp: decorate a function with @wp.kernel")
         elif not self.failed:
@@ -61,7 +62,7 @@ class Translation:
         """A refused kernel does not keep the others from being written, unless earlier output would lose it."""
         if not self.failed:
             return True
-        sound = {verdict.name for verdict in self._verdicts if not verdict.failed}
+        sound = {each.name for each in self._checked if not each.failed}
         try:
             lost = [name for name in json.loads(old_manifest.read_bytes())["kernels"] if name not in sound]
         except (OSError, ValueError, KeyError, TypeError):

@@ -11,8 +11,8 @@ from transpile import files
 from transpile import verify as verifier
 from transpile.backends import backend_names
 from transpile.cli import console, options
+from transpile.cli.checking import CheckedKernel
 from transpile.cli.selection import Selection
-from transpile.cli.selection import Verdict as Checked
 from transpile.cli.values import Inputs
 from transpile.ir.nodes import Kernel
 from transpile.launch import Launch
@@ -98,13 +98,13 @@ def _tasks(
     inputs: Inputs,
     gradients: Gradients,
     saved: SavedCase | None,
-) -> tuple[list[Task], list[Checked]]:
+) -> tuple[list[Task], list[CheckedKernel]]:
     """What to verify, and the kernels that are refused. It prints why."""
     tasks, refused = [], []
     for selection in selections:
-        verdicts, found = _replayed(selection, gradients, saved) if saved else _generated(selection, gradients, inputs)
-        selection.report(verdicts)
-        refused += [verdict for verdict in verdicts if verdict.kernel is None]
+        checked, found = _replayed(selection, gradients, saved) if saved else _generated(selection, gradients, inputs)
+        selection.report(checked)
+        refused += [each for each in checked if each.kernel is None]
         tasks += found
     if not tasks and not refused:
         if any(selection.module.errors for selection in selections):
@@ -115,22 +115,22 @@ def _tasks(
     return tasks, refused
 
 
-def _generated(selection: Selection, gradients: Gradients, inputs: Inputs) -> tuple[list[Checked], list[Task]]:
+def _generated(selection: Selection, gradients: Gradients, inputs: Inputs) -> tuple[list[CheckedKernel], list[Task]]:
     commands = _commands(selection, gradients)
     given = {kernel: _given(kernel, inputs, only=len(selection.kernel_names()) == 1) for kernel in commands}
     aliases = {pair: None for each in given.values() for pair in Launch((), dict(each.values)).aliases}
-    verdicts = list(selection.verdicts((), Options(aliases=tuple(aliases)), gradients=gradients))
-    adjoints = {v.kernel.derivation.kernel: v.kernel for v in verdicts if v.kernel and v.kernel.derivation}
-    return verdicts, [Task(kernel, commands[kernel], given[kernel], adjoints.get(kernel.name)) for kernel in commands]
+    checked = list(selection.check((), Options(aliases=tuple(aliases)), gradients=gradients))
+    adjoints = {v.kernel.derivation.kernel: v.kernel for v in checked if v.kernel and v.kernel.derivation}
+    return checked, [Task(kernel, commands[kernel], given[kernel], adjoints.get(kernel.name)) for kernel in commands]
 
 
-def _replayed(selection: Selection, gradients: Gradients, saved: SavedCase) -> tuple[list[Checked], list[Task]]:
+def _replayed(selection: Selection, gradients: Gradients, saved: SavedCase) -> tuple[list[CheckedKernel], list[Task]]:
     commands = {kernel.name: command for kernel, command in _commands(selection, gradients).items()}
-    every = selection.verdicts((), Options(aliases=saved.launch.aliases), gradients=gradients)
-    verdicts = [verdict for verdict in every if verdict.name == saved.kernel]
-    kernels = [verdict.kernel for verdict in verdicts if verdict.kernel]
+    every = selection.check((), Options(aliases=saved.launch.aliases), gradients=gradients)
+    checked = [each for each in every if each.name == saved.kernel]
+    kernels = [each.kernel for each in checked if each.kernel]
     try:
-        return verdicts, [
+        return checked, [
             Task(k, commands[k.derivation.kernel if k.derivation else k.name], saved.given(k)) for k in kernels
         ]
     except (TypeError, ValueError) as error:
@@ -140,8 +140,8 @@ def _replayed(selection: Selection, gradients: Gradients, saved: SavedCase) -> t
 def _commands(selection: Selection, gradients: Gradients) -> dict[Kernel, list[str]]:
     """For each kernel that type-checks, the arguments that select it again."""
     grad = [] if gradients is None else ["--grad", *(word for name in gradients for word in ("--wrt", name))]
-    named = zip(dict.fromkeys(selection.kernel_names()), selection.verdicts((), Options()), strict=True)
-    return {verdict.kernel: [*selection.arguments(), "-k", name, *grad] for name, verdict in named if verdict.kernel}
+    named = zip(dict.fromkeys(selection.kernel_names()), selection.check((), Options()), strict=True)
+    return {each.kernel: [*selection.arguments(), "-k", name, *grad] for name, each in named if each.kernel}
 
 
 def _given(kernel: Kernel, inputs: Inputs, only: bool) -> Given:
