@@ -13,11 +13,12 @@ from benchmarks.suite.cases import Case
 from transpile.ir.types import Array, Vector
 from transpile.launch import Launch
 
-_DISTRIBUTIONS = {
-    "warp": ("Warp", "warp-lang"),
-    "triton": ("Triton", "triton"),
-    "numba": ("Numba-CUDA", "numba-cuda"),
-    "cupyx": ("cupyx.jit", "cupy"),
+# Each peer's title, and its distributions, of which one at most is installed.
+_PEERS = {
+    "warp": ("Warp", ["warp-lang"]),
+    "triton": ("Triton", ["triton"]),
+    "numba": ("Numba-CUDA", ["numba-cuda"]),
+    "cupyx": ("cupyx.jit", ["cupy", "cupy-cuda13x", "cupy-cuda12x", "cupy-rocm-7-0"]),
 }
 
 
@@ -26,11 +27,9 @@ def installed(package: str) -> bool:
 
 
 def title(package: str) -> str:
-    name, distribution = _DISTRIBUTIONS[package]
-    try:
-        return f"{name} {importlib.metadata.version(distribution)}"
-    except importlib.metadata.PackageNotFoundError:
-        return name
+    name, distributions = _PEERS[package]
+    versions = [found.version for each in distributions for found in importlib.metadata.distributions(name=each)]
+    return " ".join([name, *versions[:1]])
 
 
 @functools.cache
