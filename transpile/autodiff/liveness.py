@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.jumps import Loop, with_blocks
-from transpile.autodiff.marks import Fence
 from transpile.autodiff.usage import changed, is_array, is_global, replaced_by, variables, written_by
 from transpile.ir import nodes as n
 from transpile.ir.effects import inputs, root
@@ -34,8 +33,8 @@ def private_variables(block: Sequence[n.Stmt]) -> dict[Loop, list[n.Var]]:
 def _matters(stmt: n.Stmt, live: set[n.Var]) -> bool:
     """Whether a statement itself is needed, leaving aside those inside it."""
     match stmt:
-        case Fence():
-            return not live.isdisjoint(stmt.arrays)
+        case n.Barrier() if stmt.only_for is not None:
+            return not live.isdisjoint(stmt.only_for)
         case n.Barrier() | n.Check() | n.Print() | n.Return():
             return True
         case n.Invoke() if stmt.function.has_effects and not is_collective(stmt.function):

@@ -24,16 +24,6 @@ class Marks:
     assumptions: dict[n.Stmt, n.Var] = field(default_factory=dict)
 
 
-@dataclass(eq=False, slots=True)
-class Fence(n.Barrier):
-    """A barrier of the forward sweep, which goes if none of these shared arrays is read after it.
-
-    `polish` makes a plain barrier of it, since the walker knows a node only by its exact class.
-    """
-
-    arrays: tuple[n.Var, ...]
-
-
 def unordered_result(stmt: n.Atomic) -> Diagnostic:
     message = "the gradient needs this atomic's result, which depends on the order in which threads ran"
     help = "store the result to an array in one kernel, and use it from that array in a second"

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 from transpile.autodiff.jumps import Loop, when
 from transpile.autodiff.liveness import private_variables
-from transpile.autodiff.marks import Fence
 from transpile.autodiff.operators import is_zero
 from transpile.autodiff.usage import LocalRewriter, changed, variables
 from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import inputs, root
 from transpile.ir.walk import R, statements, subexpressions
+from transpile.lower.ranges import is_integer
 
 _LONGEST_QUOTE = 90
 
@@ -21,9 +21,7 @@ def _negation(condition: n.Expr) -> n.Expr:
     match condition:
         case n.Op("not", (inner,)):
             return inner
-        case n.Op(name, args) if name in ("eq", "ne") or (
-            name in build.OPPOSITES and build.scalar_type(args[0]).is_integer
-        ):
+        case n.Op(name, args) if name in build.OPPOSITES and (name in ("eq", "ne") or is_integer(args[0].type)):
             return build.op(build.OPPOSITES[name], *args)
     return build.op("not", condition)
 
@@ -50,8 +48,8 @@ class Polisher(LocalRewriter):
         return self._renewed.setdefault(var, n.Var(var.name, var.type))
 
     def copy(self, stmt: n.Stmt) -> n.Stmt:
-        if isinstance(stmt, Fence):
-            return n.Barrier(stmt.span)
+        if isinstance(stmt, n.Barrier):
+            return n.Barrier(stmt.span)  # Whichever are left are needed.
         if not isinstance(stmt, Loop):
             return super().copy(stmt)
         bounds = self.exprs(inputs(stmt))

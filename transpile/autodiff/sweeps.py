@@ -15,7 +15,7 @@ from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.contests import claim
 from transpile.autodiff.jumps import Loop, split_exit, when, with_blocks
 from transpile.autodiff.loops import LoopReversal
-from transpile.autodiff.marks import Fence, unordered_result
+from transpile.autodiff.marks import unordered_result
 from transpile.autodiff.operators import arithmetic, increment
 from transpile.autodiff.scope import Later, Scope
 from transpile.autodiff.types import adjoint_type, float_fields, is_differentiable
@@ -51,7 +51,7 @@ def replay(block: Iterable[n.Stmt], shared: tuple[n.Var, ...] = ()) -> list[n.St
                 elif stmt.result:
                     out.append(n.Assign(stmt.result, build.call(function, *stmt.args), stmt.span))
             case n.Barrier():
-                out.append(Fence(stmt.span, shared))
+                out.append(n.Barrier(stmt.span, shared))
             case _ if not isinstance(stmt, n.Check | n.Print):
                 out.append(stmt)
     return out
@@ -198,7 +198,7 @@ class Sweeper:
         scope, span = self._scope, stmt.span
         saves = {array: scope.save(array, span) for array in scope.shared if array in later.anywhere}
         restores = [n.Assign(array, copy, span) for array, (_, copy) in saves.items()]
-        return [Fence(span, scope.shared), *(save for save, _ in saves.values())], [stmt, *restores]
+        return [n.Barrier(span, scope.shared), *(save for save, _ in saves.values())], [stmt, *restores]
 
 
 def _passing(stmt: n.Stmt, later: Later) -> Later:

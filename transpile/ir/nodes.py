@@ -335,9 +335,13 @@ class Allocate(Stmt):
 
 @_node
 class Barrier(Stmt):
-    """Waits for the whole block, and orders its accesses to shared and global arrays."""
+    """Waits for the whole block, and orders its accesses to shared and global arrays.
+
+    One that is there `only_for` some shared arrays may be dropped, if none of them is read after it.
+    """
 
     span: Span
+    only_for: tuple[Var, ...] | None = None
 
 
 @_node
