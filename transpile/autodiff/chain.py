@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from transpile.autodiff.collectives import collective_gradient, is_collective
-from transpile.autodiff.jumps import when
 from transpile.autodiff.operators import arithmetic, is_zero, operator_of
 from transpile.autodiff.scope import Scope
 from transpile.autodiff.types import adjoint_scalar, adjoint_type, converted, float_fields, is_differentiable, rebased
@@ -109,7 +108,7 @@ class _Chain:
         self._values, self._definitions = outer
         match body:
             case [n.If((arm,), ())] if self._temporaries.isdisjoint(subexpressions(arm.condition)):
-                return [when(arm.condition, [*definitions, *arm.body], self._span)]
+                return [build.when(arm.condition, [*definitions, *arm.body], self._span)]
         return definitions + body
 
     def condensed(self, block: Sequence[n.Stmt]) -> n.Block:
@@ -176,7 +175,7 @@ class _Chain:
             case n.Conditional():
                 then = self.region(lambda: self.flow(expr.then, seed, tested))
                 otherwise = self.region(lambda: self.flow(expr.otherwise, seed, tested))
-                out.append(when(expr.condition, then, self._span, otherwise))
+                out.append(build.when(expr.condition, then, self._span, otherwise))
             case n.Call():
                 out += self._helper(expr, seed, tested)
             case n.Op("convert"):
@@ -210,7 +209,7 @@ class _Chain:
         if expr.type.kind != "small":
             return body
         size = build.op("abs", build.convert(self._value(arg), wide))
-        return [when(build.op("le", size, build.const(FORMATS[expr.type].largest, wide)), body, self._span)]
+        return [build.when(build.op("le", size, build.const(FORMATS[expr.type].largest, wide)), body, self._span)]
 
     def _primitive(self, expr: n.Op, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
         wide = adjoint_scalar(expr.type)
@@ -250,7 +249,7 @@ class _Chain:
                     out += self.flow(arg, build.op("neg", term) if negated else term, tested)
         for condition, sides in branches.items():
             then, otherwise = (self._routed(side, negated, tested) for side in sides)
-            out.append(when(condition, then, self._span, otherwise))
+            out.append(build.when(condition, then, self._span, otherwise))
         return out
 
     def _helper(self, call: n.Call, seed: n.Expr, tested: n.Expr | None) -> list[n.Stmt]:
@@ -271,7 +270,7 @@ class _Chain:
         return body if tested is not None else self._unless_zero(seed, body)
 
     def _unless_zero(self, seed: n.Expr, body: list[n.Stmt]) -> list[n.Stmt]:
-        return [when(build.op("ne", seed, build.zero(seed.type)), body, self._span)]
+        return [build.when(build.op("ne", seed, build.zero(seed.type)), body, self._span)]
 
     def call(self, call: n.Call | n.Invoke, seed: n.Expr | None) -> list[n.Stmt]:
         scope, span, out = self._scope, self._span, list[n.Stmt]()

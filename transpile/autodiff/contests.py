@@ -9,7 +9,6 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple
 
-from transpile.autodiff.jumps import when
 from transpile.autodiff.scope import Scope
 from transpile.autodiff.types import is_differentiable, rebased
 from transpile.autodiff.usage import is_array, is_contest, is_global
@@ -66,7 +65,7 @@ def claim(scope: Scope, stmt: n.Atomic, seed: n.Var) -> list[n.Stmt]:
             slack = _ULPS * 2.0 ** -FORMATS[build.scalar_type(ours)].fraction_bits
             won = either(won, apply("abs", a - b) < apply("min", apply("abs", a), apply("abs", b)) * slack)
         take = [n.Atomic("exch", adjoint, (build.zero(wide),), taken, span), n.Assign(part, taken, span)]
-        out.append(when(won.expr, take, span))
+        out.append(build.when(won.expr, take, span))
     return out
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from transpile.autodiff.jumps import when
 from transpile.autodiff.usage import LocalRewriter, is_array, is_shared
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -68,7 +67,7 @@ class CopyExpander(LocalRewriter):
 
         copy: n.Stmt = n.Assign(element(stmt.target), element(stmt.value), span)
         if is_shared(array) and math.prod(shape) % math.prod(self._block_dim):
-            copy = when((position < math.prod(shape)).expr, [copy], span)
+            copy = build.when((position < math.prod(shape)).expr, [copy], span)
         loop = n.For(counter, build.const(0), build.const(share), build.const(1), (copy,), span)
         return (n.Barrier(span), loop, n.Barrier(span)) if is_shared(array) else (loop,)
 

@@ -16,7 +16,7 @@ from transpile import check
 from transpile.autodiff.addresses import Access, Survey, safe_load
 from transpile.autodiff.dependence import are_apart, are_apart_in_any_threads, may_overlap, ordering_axes
 from transpile.autodiff.inline import atomic_update
-from transpile.autodiff.jumps import Loop, when, with_blocks
+from transpile.autodiff.jumps import Loop, with_blocks
 from transpile.autodiff.marks import Marks, unordered_result
 from transpile.autodiff.polynomials import Polynomial
 from transpile.autodiff.types import rebased
@@ -189,7 +189,7 @@ class _Forwarder:
                     self._assumptions.setdefault(site, {}).update({(axis, var): None for axis in doubtful})
             if seen:
                 hit = self._is_at(slot, _wrapped(load.element), span)
-                yield when(hit, [n.Assign(var, rebased(load.place, slot.value), span)], span)
+                yield build.when(hit, [n.Assign(var, rebased(load.place, slot.value), span)], span)
 
     def _crosses_barrier(self, store: Access, load: Access) -> bool:
         """Whether the load may see this store of another thread's."""
@@ -217,10 +217,12 @@ class _Forwarder:
         for other in self._slots[store.element.array].values():
             earlier = (access for access in other.stores.values() if access.site.may_precede(store.site))
             if other is not slot and any(not are_apart(access, store) for access in earlier):
-                yield when(self._is_at(other, slot.indices, span), [n.Assign(other.value, slot.value, span)], span)
+                yield build.when(
+                    self._is_at(other, slot.indices, span), [n.Assign(other.value, slot.value, span)], span
+                )
         for mirror in self._mirrors.get(store.element.array, {}).values():
             if not are_apart(mirror.load, store):
-                yield when(self._is_at(mirror, slot.indices, span), [_applied(stmt, mirror.value)], span)
+                yield build.when(self._is_at(mirror, slot.indices, span), [_applied(stmt, mirror.value)], span)
 
     def _with_assumptions(self, block: Sequence[n.Stmt]) -> n.Block:
         out: list[n.Stmt] = []

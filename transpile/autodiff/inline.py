@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from transpile.autodiff.collectives import is_collective
-from transpile.autodiff.jumps import join_exit, split_exit, when, without_jumps
+from transpile.autodiff.jumps import join_exit, split_exit, without_jumps
 from transpile.autodiff.operators import increment
 from transpile.autodiff.usage import LocalRewriter, is_array, is_contest, is_global, is_shared, usage
 from transpile.errors import Span, refuse
@@ -125,14 +125,14 @@ class Inliner(LocalRewriter):
         pending = n.Var("pending", BOOL)
         self._out.append(n.Assign(pending, build.TRUE, stmt.span))
         for arm in stmt.arms:
-            taken = when(arm.condition, [n.Assign(pending, build.FALSE, arm.span), *arm.body], arm.span)
-            self._statement(when(pending, [taken], arm.span))
-        self._statement(when(pending, stmt.otherwise, stmt.span))
+            taken = build.when(arm.condition, [n.Assign(pending, build.FALSE, arm.span), *arm.body], arm.span)
+            self._statement(build.when(pending, [taken], arm.span))
+        self._statement(build.when(pending, stmt.otherwise, stmt.span))
 
     def _while(self, loop: n.While) -> None:
         body, stop = split_exit(loop)
         stop, span = stop or n.Var("stop", BOOL), loop.span
-        body = (n.Assign(stop, build.op("not", loop.condition), span), when(build.op("not", stop), body, span))
+        body = (n.Assign(stop, build.op("not", loop.condition), span), build.when(build.op("not", stop), body, span))
         self._statement(n.While(build.TRUE, join_exit(body, stop, span), span))
 
     def _is_load(self, expr: n.Expr) -> bool:
@@ -158,14 +158,14 @@ class Inliner(LocalRewriter):
             case n.Conditional() if self._needs_statements(expr.then, expr.otherwise):
                 var, span = n.Var("chosen", expr.type), self._span
                 then, otherwise = ([n.Assign(var, arm, span)] for arm in (expr.then, expr.otherwise))
-                self._statement(when(expr.condition, then, span, otherwise))
+                self._statement(build.when(expr.condition, then, span, otherwise))
                 return var
             case n.Logical() if self._needs_statements(*expr.args[1:]):
                 var, span = n.Var("holds", BOOL), self._span
                 self._statement(n.Assign(var, expr.args[0], span))
                 for arg in expr.args[1:]:
                     undecided = var if expr.name == "and" else build.op("not", var)
-                    self._statement(when(undecided, [n.Assign(var, arg, span)], span))
+                    self._statement(build.when(undecided, [n.Assign(var, arg, span)], span))
                 return var
         return super().expr(expr)
 

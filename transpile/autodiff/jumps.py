@@ -37,10 +37,6 @@ def without_jumps(body: n.Block, result: n.Var | None, span: Span) -> n.Block:
     return (n.Assign(done, build.FALSE, span), *_Structurer(result).block(body, _Flags(done, done, done), 0))
 
 
-def when(condition: n.Expr, body: Sequence[n.Stmt], span: Span, otherwise: Sequence[n.Stmt] = ()) -> n.If:
-    return n.If((n.Arm(condition, tuple(body), span),), tuple(otherwise), span)
-
-
 def with_blocks(stmt: n.If, bodies: Sequence[Sequence[n.Stmt]]) -> n.If:
     """The same conditions, with a new body for each of `walk.blocks`."""
     arms = (n.Arm(arm.condition, tuple(body), arm.span) for arm, body in zip(stmt.arms, bodies, strict=False))
@@ -56,7 +52,7 @@ def split_exit(loop: Loop) -> tuple[n.Block, n.Var | None]:
 
 
 def join_exit(body: Sequence[n.Stmt], stop: n.Var | None, span: Span) -> n.Block:
-    return (*body, when(stop, [n.Break(span)], span)) if stop else tuple(body)
+    return (*body, build.when(stop, [n.Break(span)], span)) if stop else tuple(body)
 
 
 def static_trips(loop: n.Stmt) -> range | None:
@@ -112,7 +108,7 @@ class _Structurer:
             runs[-1] += self._stmt(stmt, flags, depth)
             if may_jump:
                 runs.append([])
-        return [*runs[0], *(when(build.op("not", flags.skip), run, run[0].span) for run in runs[1:] if run)]
+        return [*runs[0], *(build.when(build.op("not", flags.skip), run, run[0].span) for run in runs[1:] if run)]
 
     def _jump(self, stmt: _Jump, flags: _Flags) -> Iterator[n.Stmt]:
         if isinstance(stmt, n.Return) and stmt.value is not None and self._result:
@@ -138,7 +134,7 @@ class _Structurer:
         new = replace(loop, body=join_exit([*body, *rest], stop if ends_early else None, span))
         if n.Return not in kinds:
             return [new]
-        onward = when(flags.returned, list(self._jump(n.Return(None, span), outer)), span)
+        onward = build.when(flags.returned, list(self._jump(n.Return(None, span), outer)), span)
         return [n.Assign(flags.returned, build.FALSE, span), new, onward]
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from transpile import check
 from transpile.autodiff.copies import row_size
-from transpile.autodiff.jumps import Loop, counter_steps, join_exit, split_exit, static_trips, when
+from transpile.autodiff.jumps import Loop, counter_steps, join_exit, split_exit, static_trips
 from transpile.autodiff.liveness import needed
 from transpile.autodiff.scope import Later, Scope
 from transpile.autodiff.usage import changed, exposed, is_array, is_shared, variables
@@ -187,12 +187,12 @@ class LoopReversal:
             assign(goal, _compute("add", reached, stride)),
             n.For(k, reached, goal, _ONE, (*self._counters_at(k), *advance), span),
             assign(reached, goal),
-            when(is_behind, push, span),
+            build.when(is_behind, push, span),
         )
         # The bound tells the range analysis that `top` is never negative.
         pop = assign(top, build.op("max", _compute("sub", top, _ONE), _ZERO))
         body = [
-            when(build.op("gt", build.index(marks, top), trip), [pop], span),
+            build.when(build.op("gt", build.index(marks, top), trip), [pop], span),
             *(assign(var, build.index(store, top)) for var, store in stores.items()),
             n.While(is_behind, catch_up, span),
             *self._counters_at(trip),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from transpile.autodiff.jumps import Loop, when
+from transpile.autodiff.jumps import Loop
 from transpile.autodiff.liveness import private_variables
 from transpile.autodiff.operators import is_zero
 from transpile.autodiff.usage import LocalRewriter, changed, variables
@@ -94,7 +94,7 @@ def _joined(block: Iterable[n.Stmt]) -> list[n.Stmt]:
                 and variables(first.condition).isdisjoint(changed(first.body))
                 and not any(isinstance(expr, n.Element) for expr in subexpressions(first.condition))
             ):
-                out[-1] = when(first.condition, (*first.body, *second.body), first.span)
+                out[-1] = build.when(first.condition, (*first.body, *second.body), first.span)
             case [n.Assign(n.Var() as var, value, span)], n.Return(returned) if returned is var:
                 out[-1] = n.Return(value, span)
             case _:
@@ -105,7 +105,7 @@ def _joined(block: Iterable[n.Stmt]) -> list[n.Stmt]:
 def _straightened(stmt: n.If) -> n.If:
     match stmt:
         case n.If((n.Arm(condition, ()),), otherwise):
-            return when(_negation(condition), otherwise, stmt.span)
+            return build.when(_negation(condition), otherwise, stmt.span)
         case n.If(arms, (n.If() as inner,)):
             return n.If((*arms, *inner.arms), inner.otherwise, stmt.span)
     return stmt

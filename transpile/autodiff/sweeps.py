@@ -13,7 +13,7 @@ from dataclasses import replace
 from transpile.autodiff.chain import propagate, propagate_call
 from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.contests import claim
-from transpile.autodiff.jumps import Loop, split_exit, when, with_blocks
+from transpile.autodiff.jumps import Loop, split_exit, with_blocks
 from transpile.autodiff.loops import LoopReversal
 from transpile.autodiff.marks import unordered_result
 from transpile.autodiff.operators import arithmetic, increment
@@ -182,8 +182,8 @@ class Sweeper:
             return [with_blocks(stmt, forwards)], [with_blocks(stmt, reverses)]
         if len(conditions) == 1:
             taken = n.Var("taken", BOOL)
-            forward = [n.Assign(taken, conditions[0], span), when(taken, forwards[0], span, forwards[1])]
-            return forward, [when(taken, reverses[0], span, reverses[1])]
+            forward = [n.Assign(taken, conditions[0], span), build.when(taken, forwards[0], span, forwards[1])]
+            return forward, [build.when(taken, reverses[0], span, reverses[1])]
         taken = n.Var("branch", INT32)
         marked = [[n.Assign(taken, build.const(number), span), *part] for number, part in enumerate(forwards)]
         arms = (n.Arm(build.op("eq", taken, build.const(number)), (), a.span) for number, a in enumerate(stmt.arms))

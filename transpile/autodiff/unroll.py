@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from transpile.autodiff.jumps import split_exit, static_trips, when
+from transpile.autodiff.jumps import split_exit, static_trips
 from transpile.autodiff.usage import LocalRewriter
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -31,6 +31,6 @@ class Unroller(LocalRewriter):
         out: list[n.Stmt] = []
         for value in trips:
             trip = [n.Assign(stmt.var, build.const(value), span), *self.block(body)]
-            out += [when(build.op("not", stop), trip, span)] if stop and out else trip
+            out += [build.when(build.op("not", stop), trip, span)] if stop and out else trip
         self._copies = outer
         return out

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from transpile.errors import Span
@@ -119,9 +119,9 @@ def scalars(value: n.Expr) -> Iterator[n.Expr]:
             yield from scalars(part)
 
 
-def when(condition: n.Expr, body: n.Block, span: Span) -> n.If:
-    """An `if` with no `else`."""
-    return n.If((n.Arm(condition, body, span),), (), span)
+def when(condition: n.Expr, body: Iterable[n.Stmt], span: Span, otherwise: Iterable[n.Stmt] = ()) -> n.If:
+    """An `if` with no `elif`."""
+    return n.If((n.Arm(condition, tuple(body), span),), tuple(otherwise), span)
 
 
 def coordinate(kind: n.CoordinateKind, axis: int = 0) -> n.Coordinate:

@@ -54,7 +54,7 @@ def _guarded(block: n.Block, going: n.Var) -> Iterator[n.Stmt]:
         runs.append([])
     yield from runs[0]
     for run in filter(None, runs[1:]):
-        yield n.If((n.Arm(going, tuple(run), run[0].span),), (), run[0].span)
+        yield build.when(going, run, run[0].span)
 
 
 def prove_uniformity(kernel: n.Kernel) -> n.Kernel:
@@ -69,7 +69,7 @@ def _broadcast(rank: int, span: Span) -> n.Function:
     is_first = build.all_of([build.op("eq", build.coordinate("thread", axis), build.const(0)) for axis in range(rank)])
     body = (
         n.Allocate(slot, span),
-        n.If((n.Arm(is_first, (n.Assign(place, value, span),), span),), (), span),
+        build.when(is_first, (n.Assign(place, value, span),), span),
         n.Return(natives.call("workgroupUniformLoad", INT32, natives.pointer(place)), span),
     )
     doc = "The value that the whole block has, in a form that WGSL can tell is uniform."

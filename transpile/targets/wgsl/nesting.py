@@ -53,6 +53,6 @@ class _Flatten(SharedRewriter):
         yield n.Assign(unmatched, build.TRUE, chain.span)
         for arm in chain.arms:
             body = (n.Assign(unmatched, build.FALSE, arm.span), *self.block(arm.body))
-            yield n.If((n.Arm(build.all_of([unmatched, self.expr(arm.condition)]), body, arm.span),), (), arm.span)
+            yield build.when(build.all_of([unmatched, self.expr(arm.condition)]), body, arm.span)
         if chain.otherwise:
-            yield n.If((n.Arm(unmatched, self.block(chain.otherwise), chain.span),), (), chain.span)
+            yield build.when(unmatched, self.block(chain.otherwise), chain.span)

@@ -50,7 +50,7 @@ class _Outline(SharedRewriter):
                 return (n.Assign(self.place(stmt.target), self.expr(value), span),)
             return (n.Return(self.expr(value), span),)
 
-        return (n.If((n.Arm(self.expr(choice.condition), branch(choice.then), span),), branch(choice.otherwise), span),)
+        return (build.when(self.expr(choice.condition), branch(choice.then), span, branch(choice.otherwise)),)
 
     def expr(self, expr: n.Expr) -> n.Expr:
         if isinstance(expr, n.Conditional) and not _is_select(expr):

@@ -51,4 +51,4 @@ class _Report(Rewriter):
             n.Comment(f"{span.file.name}:{span.line}: {stmt.message}", span),
             n.Atomic("max", self._word, (build.const(self._codes[span], UINT32),), None, span),
         )
-        return (n.If((n.Arm(build.op("not", self.expr(stmt.condition)), failure, span),), (), span),)
+        return (build.when(build.op("not", self.expr(stmt.condition)), failure, span),)

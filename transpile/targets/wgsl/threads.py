@@ -49,7 +49,7 @@ def place_threads(kernel: n.Kernel, uniforms: Uniforms, guard: bool) -> n.Kernel
     rest = (stmt for stmt in kernel.body if assigned_by(stmt) not in own.values())
     body = (
         *(n.Assign(var, tid.expr, span) for var, tid in zip(names, tids, strict=True)),
-        *([n.If((n.Arm(is_outside.expr, (n.Return(None, span),), span),), (), span)] if guard else []),
+        *([build.when(is_outside.expr, (n.Return(None, span),), span)] if guard else []),
         *rest,
     )
     return _Coordinates(values, {}).routine(replace(kernel, body=body))

@@ -183,4 +183,4 @@ class Words:
 
 
 def _break_if(condition: n.Expr, span: Span) -> n.If:
-    return n.If((n.Arm(condition, (n.Break(span),), span),), (), span)
+    return build.when(condition, (n.Break(span),), span)
