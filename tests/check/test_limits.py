@@ -110,6 +110,13 @@ GROWING = {
         + "".join(f"    A{i} = auto()\n" for i in range(size))
         + kernel(*[f"out[0] = E.A{i}" for i in range(size)])
     ),
+    "uses of a constant": lambda size: (
+        "L = [1]\n"
+        + "".join(f"class C{i}:\n    def m(self, t): pass\no.m(L)\n" for i in range(size))
+        + "def f():\n"
+        + "    a = L\n" * size
+        + kernel("out[0] = L[0]")
+    ),
     "rebinding": lambda size: "N = 0\n" + "N += 1\n" * size + kernel("out[0] = N"),
 }
 

@@ -6,11 +6,12 @@ Whether that code ever runs is not asked: if it is there, the name's value takes
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from transpile.check import bindings, mentions, neighbours
-from transpile.check.bindings import Position
+from transpile.check.bindings import Bindings, Position
 from transpile.check.classes import ClassScope
 from transpile.check.factories import HostFunction
 from transpile.check.mentions import Mention, Setter
@@ -82,25 +83,31 @@ class Search:
 
     def _mutations(self, first: _Holder, has_mutable_parts: bool) -> Iterator[Site]:
         """Follows the value to each name that it is assigned to, imported as or passed for."""
-        holders, seen = [first], set()
+        holders = [first]
+        searched: dict[tuple[Bindings, str], int] = {}
+        followed: set[Hashable] = set()
         while holders:
             holder = holders.pop()
-            if (key := (holder.scope.bindings, holder.name, holder.since)) in seen:
+            key, until = (holder.scope.bindings, holder.name), _last_held(holder)
+            if until <= searched.get(key, -1):
                 continue
-            seen.add(key)
+            searched[key] = until
             holders += self._importers(holder)
-            for site, mention, tail in self._uses(holder):
+            for site, mention, tail in self._uses(holder.scope, holder.name, until):
                 # What `+=` does to the first name is one of its bindings, and is worked out with them.
                 if _mutates(site, mention, tail) or (holder is not first and mentions.extends(site.statement, mention)):
                     yield site
                 is_part = tail or (site.statement.kind == "for" and not mention.callee)
                 is_copy = "(" in tail or ":" in tail or (is_part and not has_mutable_parts)
-                if mention.is_passed_on and not is_copy:
+                # Where the value goes depends only on the call, or else on the statement.
+                is_target = mention.path in site.statement.names
+                way = (site.scope, mention.callee, mention.argument) if mention.callee else (site.statement, is_target)
+                if mention.is_passed_on and not is_copy and way not in followed:
+                    followed.add(way)
                     holders += self._receivers(site, mention) if mention.callee else _assigned_to(site, mention)
 
-    def _uses(self, holder: _Holder) -> Iterator[tuple[Site, Mention, str]]:
+    def _uses(self, scope: Scope, name: str, until: int) -> Iterator[tuple[Site, Mention, str]]:
         """Each mention of a name, with all that follows the name."""
-        scope, name, until = holder.scope, holder.name, _last_held(holder)
         for site in self._sites(scope, name):
             is_later = site.scope is scope and site.position and site.position.order > until
             for mention in () if is_later or site.statement.kind == "import" else mentions.of(site.statement, name):
@@ -226,14 +233,11 @@ def _assigned_to(site: Site, mention: Mention) -> Iterator[_Holder]:
 def _last_held(holder: _Holder) -> int:
     """The place of the last statement of its scope in which the name can have the value."""
     scope, name, since = holder
-    for position in scope.binders(name) if isinstance(scope, CallScope) else ():
-        if (
-            since is not None
-            and position.order > since
-            and position.statement.kind == "assign"
-            and not position.clauses
-        ):
-            return position.order
+    if isinstance(scope, CallScope) and since is not None:
+        binders = scope.binders(name)
+        for position in binders[bisect_right(binders, since, key=lambda binder: binder.order) :]:
+            if position.statement.kind == "assign" and not position.clauses:
+                return position.order
     return len(scope.bindings.positions)
 
 

@@ -87,15 +87,15 @@ def _search(code: str, callee: str | None, depth: int) -> Iterator[Mention]:
 def setters(statement: Statement) -> Iterator[Setter]:
     """What `setattr`, `globals()`, `vars(...)` and `__dict__` assign."""
     text = text_of(statement)
-    for pattern in (_SETATTR, _NAMESPACE):
-        for found in pattern.finditer(text):
-            code = _masked(statement)
-            flat = outside_brackets(code)
-            *owners, start, closed = found.groups("")
-            owner = "".join(owners)
-            is_assigned = pattern is _SETATTR or found[0][-1] == "(" or re.search("[^=!<>]=(?!=)", flat[found.end() :])
-            if code[found.start()] != " " and is_assigned:
-                yield Setter("" if owner.endswith("]") else owner, start, bool(closed))
+    matches = [*_SETATTR.finditer(text), *_NAMESPACE.finditer(text)]
+    code = _masked(statement) if matches else ""
+    targets_end = max((sign.start() for sign in re.finditer("(?<![=!<>])=(?!=)", outside_brackets(code))), default=0)
+    for found in matches:
+        *owners, start, closed = found.groups("")
+        owner = "".join(owners)
+        is_assigned = found.re is _SETATTR or found[0][-1] == "(" or found.start() < targets_end
+        if is_assigned and code[found.start()] != " ":
+            yield Setter("" if owner.endswith("]") else owner, start, bool(closed))
 
 
 def extends(statement: Statement, mention: Mention) -> bool:
