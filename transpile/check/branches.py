@@ -124,5 +124,5 @@ class _Chain:
             rest = self.otherwise if at + 1 == len(self.links) else (n.Assign(undecided, build.TRUE, span),)
             inner = (n.If(tuple(arms), rest, span),) if arms else rest
             body = (n.Assign(undecided, build.FALSE, span), *setup, *inner)
-            block.append(n.If((n.Arm(undecided, body, span),), (), span))
+            block.append(build.when(undecided, body, span))
         return tuple(block)

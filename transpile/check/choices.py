@@ -50,7 +50,7 @@ def _short_circuit(cx: Context, name: str, operands: Iterable[Callable[[], n.Exp
             if code:
                 result = cx.temporary(scalars.logical(name, tests), "condition")
                 undecided = result if name == "and" else build.op("not", result)
-                cx.emit(n.If((n.Arm(undecided, (*code, n.Assign(result, test, cx.span)), cx.span),), (), cx.span))
+                cx.emit(build.when(undecided, (*code, n.Assign(result, test, cx.span)), cx.span))
                 tests, test = [], result
             tests.append(test)
         if tests[-1] == decisive:
@@ -110,7 +110,7 @@ def conditional(cx: Context, node: ast.IfExp) -> Value:
             cx.code += [stmt for stmt in code if isinstance(stmt, n.Allocate)]
             code[:] = [stmt for stmt in code if not isinstance(stmt, n.Allocate)]
         code += [n.Assign(var, leaf, cx.span) for var, leaf in zip(data_of(result), data_of(arm), strict=True)]
-    cx.emit(n.If((n.Arm(test, tuple(then_code), cx.span),), tuple(otherwise_code), cx.span))
+    cx.emit(build.when(test, then_code, cx.span, otherwise_code))
     return result
 
 

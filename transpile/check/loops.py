@@ -94,7 +94,7 @@ def while_loop(cx: Checker, node: ast.While) -> bool:
     with _repeated(cx, node) as code:
         test = choices.condition(cx, node.test)
         if code:
-            code.append(n.If((n.Arm(scalars.op("not", test), (n.Break(span),), span),), (), span))
+            code.append(build.when(scalars.op("not", test), (n.Break(span),), span))
             test, is_endless = build.TRUE, False
         else:
             is_endless = test == build.TRUE and not _has_jump(node.body)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from transpile.ir import effects
+from transpile.ir import build, effects
 from transpile.ir import nodes as n
 from transpile.ir.types import Array
 
@@ -99,7 +99,7 @@ def resolved(stmt: n.Assign | n.Atomic) -> n.Stmt:
     then, otherwise = (
         resolved(replace(stmt, target=_moved(stmt.target, arm))) for arm in (start.then, start.otherwise)
     )
-    return n.If((n.Arm(start.condition, (then,), stmt.span),), (otherwise,), stmt.span)
+    return build.when(start.condition, (then,), stmt.span, (otherwise,))
 
 
 def _moved(place: n.Expr, start: n.Expr) -> n.Expr:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -22,6 +21,7 @@ from transpile.check.scopes import Scope, Site
 from transpile.check.values import ABSENT, Value
 from transpile.check.watch import Watch
 from transpile.errors import SourceFile, Span
+from transpile.garbage import collection_paused
 
 T = TypeVar("T")
 
@@ -53,10 +53,7 @@ class Program:
 
     def guarded(self, span: Span, work: Callable[[], T]) -> T:
         """Every way into the checker comes through here, for a fresh budget and a located refusal."""
-        with _LOCK:
-            # Checking makes many objects and next to no garbage, which the collector would keep looking through.
-            was_collecting = gc.isenabled()
-            gc.disable()
+        with _LOCK, collection_paused():
             self.steps = library_program().steps = 0
             try:
                 return work()
@@ -64,9 +61,6 @@ class Program:
                 raise refusal.at(span) from None
             except RecursionError:
                 raise Refusal("this kernel's definitions are nested too deeply", reason="limits").at(span) from None
-            finally:
-                if was_collecting:
-                    gc.enable()
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps

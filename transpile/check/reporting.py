@@ -52,7 +52,7 @@ def print_value(cx: Context, value: Value) -> None:
     expr = literals.expr_of(value, None, "what is printed")
     if expr.type is BOOL:
         yes, no = ((n.Print(text, (), cx.span),) for text in ("True\n", "False\n"))
-        cx.emit(n.If((n.Arm(expr, yes, cx.span),), no, cx.span))
+        cx.emit(build.when(expr, yes, cx.span, no))
         return
     if not isinstance(expr.type, Scalar | Vector | Matrix):
         raise Refusal(f"{expr.type} cannot be printed", "print its fields")
