@@ -70,7 +70,7 @@ def test_a_decorators_options_need_not_all_parse():
 
 
 def test_comments_are_kept_by_line():
-    assert scan("# one\nx = '# no'  #two \n").comments == {1: ("one", True), 2: ("two", False)}
+    assert scan("# one\nx = '# no'  #two \n").comments == {1: "one", 2: "two"}
 
 
 @pytest.mark.parametrize(

@@ -86,17 +86,9 @@ class Bindings:
                 continue
             is_definition = statement.kind in ("def", "class")
             lines = statement.source.lines[statement.span.line - 1 : statement.last_line] if is_definition else ()
-            for word in set(re.findall(r"\w+", "\n".join(lines) or text_of(statement))):
+            for word in set(re.findall(r"\w+", "\n".join(lines) or statement.text)):
                 found.setdefault(word, []).append(position)
         return found
-
-
-def text_of(statement: Statement) -> str:
-    """A simple statement, or the header of a compound one."""
-    at = statement.span
-    rows = list(statement.source.lines[at.line - 1 : at.end_line])
-    rows[-1] = rows[-1][: at.end_column]
-    return "\n".join(rows)[at.column :]
 
 
 def inner(definition: Statement) -> Bindings:

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from transpile.check.bindings import text_of
 from transpile.syntax import Statement
 from transpile.syntax.limits import MAX_NESTING
-from transpile.syntax.masking import mask
 from transpile.syntax.statement import outside_brackets
 
 _PRIMARY = re.compile(r"(?<![\w.])([^\W\d]\w*(?:\.\w+)*)((?:\[ *\]|\( *\)|\.\w+)*)")
@@ -53,14 +51,10 @@ def of(statement: Statement, word: str) -> list[Mention]:
     """Those whose path has the word; or with no word, all."""
     if statement not in _MENTIONS:
         by_word = _MENTIONS[statement] = {}
-        for mention in _search(_masked(statement), "", 0):
+        for mention in _search(statement.code, "", 0):
             for each in {"", *mention.path.split(".")}:
                 by_word.setdefault(each, []).append(mention)
     return _MENTIONS[statement].get(word, [])
-
-
-def _masked(statement: Statement) -> str:
-    return mask(text_of(statement) + "\n")[0]
 
 
 def _search(code: str, callee: str | None, depth: int) -> Iterator[Mention]:
@@ -86,9 +80,9 @@ def _search(code: str, callee: str | None, depth: int) -> Iterator[Mention]:
 
 def setters(statement: Statement) -> Iterator[Setter]:
     """What `setattr`, `globals()`, `vars(...)` and `__dict__` assign."""
-    text = text_of(statement)
+    text = statement.text
     matches = [*_SETATTR.finditer(text), *_NAMESPACE.finditer(text)]
-    code = _masked(statement) if matches else ""
+    code = statement.code if matches else ""
     targets_end = max((sign.start() for sign in re.finditer("(?<![=!<>])=(?!=)", outside_brackets(code))), default=0)
     for found in matches:
         *owners, start, closed = found.groups("")
@@ -101,8 +95,8 @@ def setters(statement: Statement) -> Iterator[Setter]:
 def extends(statement: Statement, mention: Mention) -> bool:
     """Whether it is like `a += [1]`, which changes a list in place."""
     is_target = statement.kind == "augassign" and mention.path in statement.names
-    return is_target and bool(re.match(r"\w+\s*(\+=\s*\[|\|=\s*{)", _masked(statement)))
+    return is_target and bool(re.match(r"\w+\s*(\+=\s*\[|\|=\s*{)", statement.code))
 
 
 def unpacks(statement: Statement) -> bool:
-    return "," in outside_brackets(_masked(statement))
+    return "," in outside_brackets(statement.code)

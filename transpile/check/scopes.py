@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from transpile.check import definitions
-from transpile.check.bindings import Bindings, Clause, Position, text_of
+from transpile.check.bindings import Bindings, Clause, Position
 from transpile.check.builtins import DECORATORS
 from transpile.check.definitions import Decorator
 from transpile.check.helpers import Helper
@@ -242,7 +242,7 @@ class Scope(Namespace):
             if kind == "finally":
                 return True
             return kind != "except" if all(map(self._is_sure_import, head.body)) else None
-        return True if head.kind == "with" and "suppress" not in text_of(head) else None
+        return True if head.kind == "with" and "suppress" not in head.text else None
 
     def _is_sure_import(self, statement: Statement) -> bool:
         """An import that can be followed is taken to succeed. Anything else in a `try` may raise."""

@@ -3,10 +3,9 @@
 The tree is made of Python's own `ast` nodes, built from Lark's parse. Columns count characters, not bytes.
 """
 
-from transpile.syntax.masking import Comment
 from transpile.syntax.outline import Outline, scan
 from transpile.syntax.parser import parse_expression
 from transpile.syntax.source import from_text, read, span
 from transpile.syntax.statement import Statement
 
-__all__ = ["Comment", "Outline", "Statement", "from_text", "parse_expression", "read", "scan", "span"]
+__all__ = ["Outline", "Statement", "from_text", "parse_expression", "read", "scan", "span"]

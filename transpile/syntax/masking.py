@@ -6,7 +6,6 @@ The standard `tokenize` would do, but it is ten times slower, stops at the first
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from transpile.syntax.limits import MAX_NESTING
 
@@ -25,20 +24,13 @@ _IN_FORMAT_TEXT = re.compile(r"""\\[^{}]|[{}\n"']""")
 _IN_FORMAT_FIELD = re.compile(r"""#[^\n]*|"(?:"")?|'(?:'')?|[][(){}:]""")
 
 
-class Comment(NamedTuple):
-    """`text` has no `#`, and no space around it. `own_line` is false if code comes before it."""
-
-    text: str
-    own_line: bool
-
-
-def mask(text: str) -> tuple[str, dict[int, Comment]]:
+def mask(text: str) -> tuple[str, dict[int, str]]:
     """The text with every character in its place, but comments as spaces and strings as `{   }`; and its comments.
 
-    The braces keep a string of many lines in one statement.
+    Those are by line, with no `#` and no space around them. The braces keep a string of many lines in one statement.
     """
     pieces: list[str] = []
-    comments: dict[int, Comment] = {}
+    comments: dict[int, str] = {}
     strings = _Strings(text)
     position, line, counted = 0, 1, 0
     while found := _OPENING.search(text, position):
@@ -47,8 +39,7 @@ def mask(text: str) -> tuple[str, dict[int, Comment]]:
         if text[start] == "#":
             line += text.count("\n", counted, start)
             counted = start
-            before = text[text.rfind("\n", 0, start) + 1 : start]
-            comments[line] = Comment(found[0][1:].strip(), not before.strip())
+            comments[line] = found[0][1:].strip()
             pieces.append(" " * (end - start))
         elif closed := strings.end(start, found[0]):
             end = closed

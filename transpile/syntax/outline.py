@@ -10,7 +10,7 @@ from typing import NamedTuple
 from transpile.errors import Diagnostic, SourceFile, Span
 from transpile.syntax.lexer import MISALIGNED
 from transpile.syntax.limits import MAX_NESTING
-from transpile.syntax.masking import UNCLOSED_QUOTE, Comment, mask
+from transpile.syntax.masking import UNCLOSED_QUOTE, mask
 from transpile.syntax.statement import Statement, outside_brackets
 
 _ONE_KIND_OF_BRACKET = str.maketrans("[]{}", "()()")
@@ -24,7 +24,7 @@ class Outline(NamedTuple):
     """`comments` are by line. `errors` are faults in the structure of the file, such as a bracket left open."""
 
     statements: list[Statement]
-    comments: dict[int, Comment]
+    comments: dict[int, str]
     errors: list[Diagnostic]
 
 

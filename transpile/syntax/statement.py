@@ -46,13 +46,13 @@ class Statement:
         self.last_line = line + code.count("\n")
         self._decorators: Sequence[Statement] = ()
         self._column = column
-        self._code = code
+        self.code = code
         self._opens_block = opens_block
 
     def decorate(self, decorators: list[Statement]) -> None:
         self._decorators = decorators
         self.first_line = decorators[0].first_line
-        self.decorators = tuple(_dotted_at(decorator._code[1:].lstrip("( \t\n")) for decorator in decorators)
+        self.decorators = tuple(_dotted_at(decorator.code[1:].lstrip("( \t\n")) for decorator in decorators)
 
     @property
     def kind(self) -> str:
@@ -62,9 +62,17 @@ class Statement:
     @property
     def span(self) -> Span:
         """The statement, or a clause's header without its decorators."""
-        breaks = self._code.count("\n")
-        end = len(self._code) - self._code.rfind("\n") - 1 if breaks else self._column + len(self._code)
+        breaks = self.code.count("\n")
+        end = len(self.code) - self.code.rfind("\n") - 1 if breaks else self._column + len(self.code)
         return Span(self.source, self._line, self._column, self._line + breaks, end)
+
+    @property
+    def text(self) -> str:
+        """The source that `span` covers."""
+        at = self.span
+        rows = list(self.source.lines[at.line - 1 : at.end_line])
+        rows[-1] = rows[-1][: at.end_column]
+        return "\n".join(rows)[at.column :]
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -77,7 +85,7 @@ class Statement:
             names = list(self._imported())
         else:
             names = [path for path, whole in self._targets if whole]
-            names += _WALRUS.findall(self._code) if ":=" in self._code else ()
+            names += _WALRUS.findall(self.code) if ":=" in self.code else ()
         return tuple(map(identifier, names))
 
     @property
@@ -90,17 +98,17 @@ class Statement:
         """The dotted name that an expression, or the value of an assignment, starts by calling; or nothing."""
         if self.kind not in ("expr", "assign"):
             return ""
-        value = self._code[self._assignment[2] :].lstrip()
+        value = self.code[self._assignment[2] :].lstrip()
         found = _DOTTED.match(value)
         return _dotted_at(value) if found and value[found.end() :].lstrip().startswith("(") else ""
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The names of a function's parameters."""
-        flat = outside_brackets(self._code)
+        flat = outside_brackets(self.code)
         if self.kind != "def" or "(" not in flat:
             return ()
-        inside = outside_brackets(self._code[flat.index("(") + 1 : flat.find(")")])
+        inside = outside_brackets(self.code[flat.index("(") + 1 : flat.find(")")])
         return tuple(identifier(found[0]) for part in inside.split(",") if (found := _NAME.search(part)))
 
     def parse(self) -> ast.stmt:
@@ -124,8 +132,8 @@ class Statement:
         return parse_statement("\n".join(rows), Span(self.source, self.first_line))
 
     def _with_plain_options(self) -> str:
-        text, inside = self._text(self.span), self._code.find("(") + 1
-        for option in re.finditer(r"\w\s*=(?!=)([^,]*[^,\s])", outside_brackets(self._code[inside:-1])):
+        text, inside = self.text, self.code.find("(") + 1
+        for option in re.finditer(r"\w\s*=(?!=)([^,]*[^,\s])", outside_brackets(self.code[inside:-1])):
             start, end = inside + option.start(1), inside + option.end(1)
             try:
                 parse_expression(f"({text[start:end]})", self.span)
@@ -135,33 +143,26 @@ class Statement:
 
     def header(self) -> ast.stmt:
         """A `def`, `class`, `if`, `elif`, `for` or `while` with `pass` for a body, and no decorators."""
-        text = self._text(self.span)
+        text = self.text
         if self.word == "elif":
             text = "if  " + text.removeprefix("elif")
         return parse_statement(text + " pass", self.span)
 
     @cached_property
     def _tree(self) -> ast.stmt:
-        at = self.span
         if not self._opens_block:
-            return parse_statement(self._text(at), at)
+            return parse_statement(self.text, self.span)
         text = "\n".join(self.source.lines[self.first_line - 1 : self.last_line])
         return parse_statement(text, Span(self.source, self.first_line))
 
-    def _text(self, at: Span) -> str:
-        rows = list(self.source.lines[at.line - 1 : at.end_line])
-        rows[-1] = rows[-1][: at.end_column]
-        rows[0] = rows[0][at.column :]
-        return "\n".join(rows)
-
     @property
     def _after_keyword(self) -> str:
-        return self._code.partition(self.word)[2]
+        return self.code.partition(self.word)[2]
 
     @cached_property
     def _assignment(self) -> tuple[str, list[str], int]:
         """A simple statement's kind, the text of its targets, and where its value starts."""
-        code = self._code
+        code = self.code
         if plain := _PLAIN_ASSIGNMENT.match(code):
             return "assign", [plain[1]], code.index("=") + 1
         targets: list[str] = []
@@ -182,18 +183,18 @@ class Statement:
         kind = self.kind
         if kind in ("assign", "augassign"):
             texts = self._assignment[1]
-            if self.word == "type" and (alias := _TYPE_ALIAS.match(self._code)):
+            if self.word == "type" and (alias := _TYPE_ALIAS.match(self.code)):
                 texts = [alias[1]]
         elif kind == "for":
             texts = re.split(r"\bin\b", self._after_keyword, maxsplit=1)[:1]
         elif kind in ("with", "except"):
-            texts = re.findall(r"\bas\b\s*([(\[][^])]*.|[^,:)]*)", self._code)
+            texts = re.findall(r"\bas\b\s*([(\[][^])]*.|[^,:)]*)", self.code)
         else:
             texts = [self._after_keyword] if kind == "del" else []
         return [target for text in texts for target in _targets_in(text)]
 
     def _imported(self) -> Iterator[str]:
-        for part in re.split(r"\bimport\b", self._code, maxsplit=1)[-1].split(","):
+        for part in re.split(r"\bimport\b", self.code, maxsplit=1)[-1].split(","):
             words = _NAME.findall(part)
             if "*" in part:
                 yield "*"
