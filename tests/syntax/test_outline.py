@@ -50,6 +50,8 @@ class Solver:
         ("for i, j in pairs: pass", "for", ("i", "j"), (), ""),
         ("with (f() as a, g() as (b, c)): pass", "with", ("a", "b", "c"), (), ""),
         ("while (n := f()): pass", "while", ("n",), (), ""),
+        ("case [a, *b] | {b'k': a, **b} if (c := d):", "other", ("a", "b", "a", "b", "c"), (), ""),
+        ("case Point(x=a, y=Kind.B | None | 1e3, z=_) as b:", "other", ("a", "b"), (), ""),
         ("type Real = float", "assign", ("Real",), (), ""),
     ],
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from transpile.check import access, choices, operators, out_of_scope, signatures
@@ -25,6 +26,10 @@ class KernelDefinition:
     @property
     def name(self) -> str:
         return self.site.scope.qualified(self.site.statement.names[0])
+
+    @cached_property
+    def parameters(self) -> list[signatures.Parameter]:
+        return signatures.read(self.site, self.site.function(whole=True))
 
 
 class Decorator(Callable):

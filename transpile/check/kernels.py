@@ -22,7 +22,7 @@ _MAX_BLOCK = 1024
 
 
 def generic_parameters(definition: KernelDefinition) -> dict[str, Annotation]:
-    params = signatures.read(definition.site, definition.site.function(whole=True))
+    params = definition.parameters
     return {param.name: param.annotation for param in params if isinstance(param.annotation, Pattern)}
 
 
@@ -32,7 +32,7 @@ def check_kernel(definition: KernelDefinition, name: str, types: Mapping[str, Ty
     node = site.function(whole=True)
     cx = Evaluator(site)
     block_dim = _block_dim(cx, node)
-    signature = [(param.name, _concrete(definition, param, types)) for param in signatures.read(site, node)]
+    signature = [(param.name, _concrete(definition, param, types)) for param in definition.parameters]
     params = {name: variables_for(name, type) for name, type in signature}
     checked = bodies.check_body(site, node, params, partial(Frame, is_kernel=True, block_dim=block_dim))
     variables = tuple(leaf for leaf in leaves_of(tuple(params.values())) if isinstance(leaf, n.Var))

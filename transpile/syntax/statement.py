@@ -83,6 +83,8 @@ class Statement:
             names = names if kind == "global" else names[:1]
         elif kind == "import":
             names = list(self._imported())
+        elif self.word == "case" and self._opens_block:
+            names = [*_captures(self._after_keyword), *_WALRUS.findall(self.code)]
         else:
             names = [path for path, whole in self._targets if whole]
             names += _WALRUS.findall(self.code) if ":=" in self.code else ()
@@ -224,6 +226,14 @@ def outside_brackets(code: str) -> str:
                 pieces.append(" " * (found.start() - position))
                 position = found.start()
     return "".join(pieces) + ("" if depth else code[position:])
+
+
+def _captures(case: str) -> Iterator[str]:
+    """The names that a `case` binds: the bare ones in its pattern. A string's prefix stands before a brace."""
+    pattern = re.split(r"\bif\b", case, maxsplit=1)[0]
+    for name in re.findall(rf"(?<![\w.])({_WORD})(?!\s*[.(=]|{{)", pattern):
+        if name not in ("_", "as", "None", "True", "False"):
+            yield name
 
 
 def _dotted_at(code: str) -> str:
