@@ -3,13 +3,14 @@
 from transpile import autodiff
 from transpile.ir import nodes as n
 from transpile.ir.dump import dump
-from transpile.ir.effects import accesses
-from transpile.ir.walk import statements
+from transpile.ir.effects import accesses, inputs
+from transpile.ir.walk import statements, subexpressions
 from transpile.targets import Options, get_target
 
 HEAD = (
     "@wp.kernel\ndef k(a: float, x: wp.array[float], y: wp.array[float], v: wp.array[wp.vec3]):\n    i = wp.tid()\n    "
 )
+GATHER = "@wp.kernel\ndef k(at: wp.array[int], x: wp.array[float], y: wp.array[float]):\n    i = wp.tid()\n    "
 
 
 def adjoint(load, body):
@@ -42,3 +43,16 @@ def test_a_strided_sum_is_not_run_to_count_its_trips(load):
 def test_nothing_is_added_to_a_component_that_is_still_zero(load):
     text = dump(adjoint(load, "p = v[i]|y[i] = p[0] - p[1] + p[2]"))
     assert "adj_p[2] = g" in text and "add(adj_p" not in text and "sub(adj_p" not in text
+
+
+def test_the_index_of_a_gather_is_loaded_once(load):
+    for body in ("y[i] = wp.sin(x[at[i]]) * x[at[i]]", "wp.atomic_add(y, 0, wp.sin(x[at[i]]))"):
+        kernel = autodiff.adjoint(load(GATHER + body + "\n")["k"].ir)
+        exprs = [expr for stmt in statements(kernel.body) for expr in subexpressions(*inputs(stmt))]
+        assert sum(isinstance(expr, n.Element) and expr.array.name == "at" for expr in exprs) == 1
+
+
+def test_the_index_of_a_gather_stays_behind_its_condition(load):
+    kernel = autodiff.adjoint(load(GATHER + "y[i] = wp.sin(x[at[i]]) if i < len(at) else 0.0\n")["k"].ir)
+    outside = [expr for stmt in kernel.body for expr in subexpressions(*inputs(stmt))]
+    assert not any(isinstance(expr, n.Element) and expr.array.name == "at" for expr in outside)

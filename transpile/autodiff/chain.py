@@ -7,13 +7,13 @@ An adjoint that is zero adds nothing, even where a derivative is infinite or NaN
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from transpile.autodiff.collectives import collective_gradient, is_collective
 from transpile.autodiff.operators import arithmetic, is_zero, operator_of
 from transpile.autodiff.scope import Scope
 from transpile.autodiff.types import adjoint_scalar, adjoint_type, converted, float_fields, is_differentiable, rebased
-from transpile.autodiff.usage import LocalRewriter, is_array, is_global, is_shared
+from transpile.autodiff.usage import LocalRewriter, is_array, is_global, is_shared, sure_loads
 from transpile.errors import Span
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -79,15 +79,6 @@ def _simplified(term: n.Expr) -> n.Expr:
     return term
 
 
-def _loads(expr: n.Expr) -> Iterator[n.Expr]:
-    """The places in arrays that arithmetic is sure to load."""
-    if isinstance(origin(expr), n.Element):
-        yield expr
-    elif isinstance(expr, n.Op | n.Call | n.Construct) and is_differentiable(expr.type):
-        for child in children(expr):
-            yield from _loads(child)
-
-
 def _sum(a: n.Expr, b: n.Expr) -> n.Expr:
     return build.op("mul", a, build.const(2, build.scalar_type(a))) if a == b else build.op("add", a, b)
 
@@ -144,7 +135,7 @@ class _Chain:
 
     def statement(self, expr: n.Expr, seed: n.Expr) -> list[n.Stmt]:
         """An element that the expression loads several times gets one sum, since each addition may be an atomic."""
-        repeated = [place for place, count in Counter(_loads(expr)).items() if count > 1]
+        repeated = [place for place, count in Counter(sure_loads(expr)).items() if count > 1]
         sums = {place: self._scope.seed(adjoint_type(place.type)) for place in repeated if self._scope.is_active(place)}
         out: list[n.Stmt] = [n.Assign(var, build.zero(var.type), self._span) for var in sums.values()]
         self._sums = sums

@@ -13,7 +13,7 @@ from dataclasses import replace
 from transpile.autodiff.collectives import is_collective
 from transpile.autodiff.jumps import join_exit, split_exit, without_jumps
 from transpile.autodiff.operators import increment
-from transpile.autodiff.usage import LocalRewriter, is_array, is_contest, is_global, is_shared, usage
+from transpile.autodiff.usage import LocalRewriter, is_array, is_contest, is_global, is_shared, sure_loads, usage
 from transpile.errors import Span, refuse
 from transpile.ir import build
 from transpile.ir import nodes as n
@@ -72,6 +72,13 @@ class Inliner(LocalRewriter):
         self._out.append(n.Assign(var, value, self._span))
         return var
 
+    def _pin_gathers(self, value: n.Expr) -> n.Expr:
+        """Loads `k[i]` of `x[k[i]]` once for both sweeps. A WGSL driver may load it again at every mention."""
+        indices = (index for place in sure_loads(value) for index in place_indices(place))
+        loaded = dict.fromkeys(index for index in indices if isinstance(origin(index), n.Element))
+        pinned = {index: self._pin(index, "index") for index in loaded}
+        return _Replacer(pinned).expr(value) if pinned else value
+
     def block(self, block: Iterable[n.Stmt]) -> n.Block:
         outer, span, self._out = self._out, self._span, []
         for stmt in block:
@@ -104,6 +111,10 @@ class Inliner(LocalRewriter):
                 self._chain(stmt)
             case n.While() if self._needs_statements(stmt.condition):
                 self._while(stmt)
+            case n.Assign():
+                new = self.copy(stmt)
+                assert isinstance(new, n.Assign)
+                self._out.append(replace(new, value=self._pin_gathers(new.value)))
             case _:
                 self._out.append(self.copy(stmt))
 
@@ -112,7 +123,7 @@ class Inliner(LocalRewriter):
         assert isinstance(new, n.Atomic)
         is_private = array in self._owned and (new.result or is_contest(new))
         if not is_private and (is_global(array) or is_shared(array)):
-            self._out.append(new)
+            self._out.append(replace(new, args=tuple(map(self._pin_gathers, new.args))))
             return
         new = replace(new, args=tuple(self._pin(arg, "value") for arg in new.args))
         old = self._pin(new.target, "old")
@@ -198,6 +209,15 @@ class Inliner(LocalRewriter):
         self._out += self.block(without_jumps(body, result, span))
         self._level -= 1
         return result
+
+
+class _Replacer(LocalRewriter):
+    def __init__(self, replacements: dict[n.Expr, n.Expr]) -> None:
+        super().__init__()
+        self._replacements = replacements
+
+    def expr(self, expr: n.Expr) -> n.Expr:
+        return self._replacements[expr] if expr in self._replacements else super().expr(expr)
 
 
 class _Instance(LocalRewriter):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from transpile.autodiff.types import is_differentiable
 from transpile.ir import nodes as n
-from transpile.ir.effects import accesses, assigned_by, inputs, root
+from transpile.ir.effects import accesses, assigned_by, inputs, origin, root
 from transpile.ir.types import Array
-from transpile.ir.walk import Rewriter, blocks, calls, remembered, statements, subexpressions
+from transpile.ir.walk import Rewriter, blocks, calls, children, remembered, statements, subexpressions
 
 
 class LocalRewriter(Rewriter):
@@ -73,6 +73,15 @@ def is_shared(value: n.Expr) -> bool:
 def variables(*exprs: n.Expr) -> set[n.Var]:
     """The variables and arrays that expressions mention."""
     return {expr for expr in subexpressions(*exprs) if isinstance(expr, n.Var)}
+
+
+def sure_loads(expr: n.Expr) -> Iterator[n.Expr]:
+    """The places in arrays that arithmetic is sure to load."""
+    if isinstance(origin(expr), n.Element):
+        yield expr
+    elif isinstance(expr, n.Op | n.Call | n.Construct) and is_differentiable(expr.type):
+        for child in children(expr):
+            yield from sure_loads(child)
 
 
 def written_by(stmt: n.Stmt) -> list[n.Var]:
