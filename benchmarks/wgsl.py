@@ -43,7 +43,7 @@ def hand_written(case: Case, ours: Source) -> Source:
     return ours._replace(text=text, entries={case.kernel.name: entry})
 
 
-def compare(case: Case, size: int, rounds: int = 7) -> Iterator[Row]:
+def compare(case: Case, size: int, rounds: int = 31) -> Iterator[Row]:
     backend, launch = get_backend("wgsl"), case.launch(size)
     (exact,), (fast,) = (backend.emit([case.kernel], Options(fast_math=fast)) for fast in (False, True))
     variants = {case.name: exact} | ({f"{case.name}, --fast-math": fast} if fast.text != exact.text else {})
