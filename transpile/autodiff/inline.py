@@ -19,7 +19,7 @@ from transpile.ir import build
 from transpile.ir import nodes as n
 from transpile.ir.effects import accesses, assigned, origin, place_indices, root
 from transpile.ir.types import BOOL, Scalar
-from transpile.ir.walk import subexpressions
+from transpile.ir.walk import Substitute, subexpressions
 from transpile.lower.atomics import updated
 
 # Inlining can double the code at each level of calls.
@@ -76,8 +76,8 @@ class Inliner(LocalRewriter):
         """Loads `k[i]` of `x[k[i]]` once for both sweeps. A WGSL driver may load it again at every mention."""
         indices = (index for place in sure_loads(value) for index in place_indices(place))
         loaded = dict.fromkeys(index for index in indices if isinstance(origin(index), n.Element))
-        pinned = {index: self._pin(index, "index") for index in loaded}
-        return _Replacer(pinned).expr(value) if pinned else value
+        pinned = [(index, self._pin(index, "index")) for index in loaded]
+        return Substitute(pinned).expr(value) if pinned else value
 
     def block(self, block: Iterable[n.Stmt]) -> n.Block:
         outer, span, self._out = self._out, self._span, []
@@ -209,15 +209,6 @@ class Inliner(LocalRewriter):
         self._out += self.block(without_jumps(body, result, span))
         self._level -= 1
         return result
-
-
-class _Replacer(LocalRewriter):
-    def __init__(self, replacements: dict[n.Expr, n.Expr]) -> None:
-        super().__init__()
-        self._replacements = replacements
-
-    def expr(self, expr: n.Expr) -> n.Expr:
-        return self._replacements[expr] if expr in self._replacements else super().expr(expr)
 
 
 class _Instance(LocalRewriter):

@@ -264,6 +264,22 @@ class Rewriter:
         return rebuild(self, stmt) if rebuild else stmt
 
 
+class Substitute(Rewriter):
+    """Puts a value in place of each of some expressions, and leaves the helpers alone."""
+
+    def __init__(self, values: Iterable[tuple[n.Expr, n.Expr]]) -> None:
+        super().__init__()
+        self._values = dict(values)
+        # Hashing an expression walks all of it, so only nodes of these kinds are looked up.
+        self._kinds = set(map(type, self._values))
+
+    def function(self, function: n.Function) -> n.Function:
+        return function
+
+    def expr(self, expr: n.Expr) -> n.Expr:
+        return self._values[expr] if type(expr) in self._kinds and expr in self._values else super().expr(expr)
+
+
 class SharedRewriter(Rewriter):
     """A rewriter whose result depends on the routine alone. Each routine gets an instance of its own.
 

@@ -14,7 +14,7 @@ from transpile.ir import nodes as n
 from transpile.ir.effects import assigned
 from transpile.ir.layout import layout, round_up
 from transpile.ir.types import INT32, UINT32, Array, Matrix, Scalar, Struct, Type, Vector
-from transpile.ir.walk import Rewriter, expressions
+from transpile.ir.walk import Substitute, expressions
 from transpile.ops.terms import Term
 from transpile.targets.names import Namer
 from transpile.targets.wgsl import bits, natives
@@ -112,16 +112,4 @@ def read_parameters(kernel: n.Kernel, uniforms: Uniforms) -> n.Kernel:
     copies = [
         n.Assign(p, value, kernel.span) for p, value in uniforms.values.items() if p in used and p not in in_place
     ]
-    return replace(kernel, params=(), body=(*copies, *_Substitute(in_place).block(kernel.body)))
-
-
-class _Substitute(Rewriter):
-    def __init__(self, values: dict[n.Var, n.Native]) -> None:
-        super().__init__()
-        self._values = values
-
-    def expr(self, expr: n.Expr) -> n.Expr:
-        return self._values.get(expr, expr) if isinstance(expr, n.Var) else super().expr(expr)
-
-    def function(self, function: n.Function) -> n.Function:
-        return function
+    return replace(kernel, params=(), body=(*copies, *Substitute(in_place.items()).block(kernel.body)))
